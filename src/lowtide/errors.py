@@ -1,0 +1,40 @@
+"""Why lowtide refuses an input. Every error reads as `file: place: cause`."""
+
+from __future__ import annotations
+
+
+class LowtideError(Exception):
+    """A refusal. Code that does not know the file leaves it to a caller that does."""
+
+    def __init__(self, place: str, cause: str, file: str = "") -> None:
+        super().__init__(place, cause)
+        self.place = place
+        self.cause = cause
+        self.file = file
+
+    def __str__(self) -> str:
+        return ": ".join(part for part in (self.file, self.place, self.cause) if part)
+
+
+class MalformedError(LowtideError):
+    """The input is not valid SPIR-V, or its source does not compile."""
+
+
+class UnsupportedError(LowtideError):
+    """The input is valid, but cannot be made right for the target."""
+
+
+class LimitError(LowtideError):
+    """The input is past one of the stated limits."""
+
+
+class ProfileError(LowtideError):
+    """A target profile cannot be read, or says something impossible."""
+
+
+class UsageError(LowtideError):
+    """An option names something that does not exist, or contradicts another."""
+
+
+class HostError(LowtideError):
+    """A file, program, package or device that the job needs is missing or failed."""
