@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+from devtools import glslang
 from devtools.programs import ToolError, output_of
 
 __all__ = [
@@ -37,6 +38,8 @@ def environment_of(spirv: bytes) -> str:
 
 def compile_glsl(source: str, stage: str = "comp", env: str = "vulkan1.1", *args: str) -> bytes:
     """Compile GLSL. `env` is a --target-env, as in vulkan1.3 or spirv1.4; `args` go to glslang."""
+    if not args and env in glslang.ENVIRONMENTS and stage in glslang.STAGES:
+        return glslang.compile_shader(source, stage, env)  # The same bytes, far sooner.
     with tempfile.TemporaryDirectory() as scratch:
         module = Path(scratch, "shader.spv")
         options = ["-G" if env == "opengl" else "-V", "--target-env", env, *args]

@@ -111,3 +111,8 @@ def test_wgpu_has_no_optional_feature():
     spirv = kernel("f.x = float(double(f.x) / double(g.x));")
     with pytest.raises(ToolError, match=r"(?i)float64|f64"):
         run_wgpu(spirv, [np.zeros(16, np.float32)])
+
+
+def test_the_glslang_library_agrees_with_the_program():
+    through_program = compile_glsl(SCALE_GLSL, "comp", "vulkan1.2", "--quiet")
+    assert compile_glsl(SCALE_GLSL, "comp", "vulkan1.2") == through_program
