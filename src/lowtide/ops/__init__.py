@@ -1,0 +1,5 @@
+"""What operations mean. Importing the package declares all of them."""
+
+from lowtide.ops import boundary, convert, floating, identities, integer, languages, order
+
+__all__ = ["boundary", "convert", "floating", "identities", "integer", "languages", "order"]

@@ -1,0 +1,1 @@
+"""The choice of rules, and the templates that come of it."""

@@ -1,0 +1,1 @@
+"""What a target has: its profile, and the options that change it."""
