@@ -117,7 +117,11 @@ class PiglitTest:
 
 
 def piglit(*groups: str) -> list[PiglitTest]:
-    """The tests of these groups, or of all. Each group's modules share a folder."""
+    """The tests of these groups, or of all. Each group's modules share a folder.
+
+    Unlowered, lavapipe lacks the `trinary` group's extension. It also fails the 13 conversions from
+    double to float in `fp64`, which expect a double just below 2^-126 to round up to it.
+    """
     return [
         PiglitTest(group, path)
         for group in groups or PIGLIT_GROUPS
