@@ -23,7 +23,10 @@ INTEGER_FAMILIES = (
     "narrow",
     "languages",
 )
-FLOAT_FAMILIES = ("minmax",)
+FLOAT_FAMILIES = (
+    "float_bits",
+    "minmax",
+)
 
 
 def _load(families: tuple[str, ...]) -> None:
