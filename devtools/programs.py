@@ -17,7 +17,7 @@ NODE_PREFIX = CACHE / "node"
 RATTLER = "py-rattler>=0.30,<0.31"
 NAGA = "naga-wasm@30.1.0"
 # From conda-forge, which needs no root. Debian 12's SPIRV-Tools rejects current modules.
-COMPILER = ("glslang 16.6.*", "spirv-tools 2026.2.*")
+COMPILER = ("glslang 16.6.*", "spirv-tools 2026.2.*", "spirv-headers 1.4.350.*")
 PACKAGES = (*COMPILER, "mesa-lavapipe 26.2.*", "libvulkan-loader 1.4.*")
 
 _STAMP = PREFIX / "requested.txt"

@@ -19,6 +19,11 @@ class LowtideError(Exception):
 class MalformedError(LowtideError):
     """The input is not valid SPIR-V, or its source does not compile."""
 
+    @classmethod
+    def ill_typed(cls, place: str) -> MalformedError:
+        cause = "the types or operands here are not valid SPIR-V; spirv-val will say more"
+        return cls(place, f"{cause} (if it accepts the module, this is a bug in lowtide)")
+
 
 class UnsupportedError(LowtideError):
     """The input is valid, but cannot be made right for the target."""

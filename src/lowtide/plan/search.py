@@ -13,7 +13,6 @@ from typing import Any
 
 from lowtide.errors import UnsupportedError
 from lowtide.ops.boundary import BOUNDARIES, from_words
-from lowtide.ops.convert import ROUNDED
 from lowtide.ops.expr import OPERATIONS, Operator, Type, Value, walk
 from lowtide.ops.table import AnyOperation, Operation
 from lowtide.plan.template import (
@@ -28,6 +27,7 @@ from lowtide.plan.template import (
 )
 from lowtide.rules import rules_for
 from lowtide.rules.registry import Rule
+from lowtide.spirv.opmap import is_writable
 from lowtide.target.options import Options, effective_profile
 from lowtide.target.profile import Key, Native
 
@@ -85,6 +85,9 @@ class Plan:
             raise UnsupportedError("", cause)
         return outcome.template
 
+    def try_template(self, op: AnyOperation, width: int, facts: Facts) -> Template | None:
+        return self.search(op, width, facts, ()).template
+
     def search(
         self, op: AnyOperation, width: int, facts: Facts, active: tuple[Rule, ...]
     ) -> _Outcome:
@@ -97,7 +100,7 @@ class Plan:
         parameters = [part for _, parts in made for part in parts]
         node = op(*(operand for operand, _ in made))
 
-        folded = node.op is not op
+        folded = node.op is not op or op in _CLOSERS
         candidates = [None] if folded or self.is_native(op, width) else rules_for(op, width)
         for rule in candidates:
             expansion = _Expansion(self, outcome, active, parameters)
@@ -204,9 +207,8 @@ def plan_for(
 @functools.lru_cache(maxsize=64)
 def _cached_plan(options: Options, registers: frozenset[Type[Any]], ir3: bool) -> Plan:
     profile = effective_profile(options)
-    # A conversion in a named mode can be left to the driver, but lowtide cannot write one.
-    unwritable = {*ROUNDED.values(), *(op for op in OPERATIONS.values() if op.ir3_only)}
-    native = {key: terms for key, terms in profile.native.items() if key[0] not in unwritable}
+    # Some instructions can be left as they are but not written: a conversion in a named mode, say.
+    native = {key: terms for key, terms in profile.native.items() if is_writable(*key)}
     if ir3:
         native |= profile.ir3_native
     return Plan(profile.name, native, registers, options.accuracy)

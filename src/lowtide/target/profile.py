@@ -42,6 +42,8 @@ CONSUMER_GAPS = (
     "global_lines",
     "compare_exchange",
     "int64_atomics",
+    "integer_dot",
+    "explicit_offsets",
 )
 
 Key = tuple[AnyOperation, int]

@@ -1,0 +1,29 @@
+"""Bytes to bytes."""
+
+from __future__ import annotations
+
+import gc
+from typing import NamedTuple
+
+from lowtide.lower.pipeline import lower_module
+from lowtide.spirv.read import read_module
+from lowtide.spirv.write import write_module
+from lowtide.target.options import Options
+
+
+class Lowered(NamedTuple):
+    spirv: bytes
+    notes: list[str]  # What still keeps the module off the platform, a line each.
+
+
+def lower_bytes(spirv: bytes, options: Options) -> Lowered:
+    # A module is millions of objects that all stay alive, so collecting would only rescan them.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        module = read_module(spirv)
+        notes = lower_module(module, options)
+        return Lowered(write_module(module) if module.changed else spirv, notes)
+    finally:
+        if was_collecting:
+            gc.enable()

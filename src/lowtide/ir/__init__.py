@@ -1,0 +1,1 @@
+"""SPIR-V modules in memory: instructions, types, layouts and control flow."""

@@ -1,0 +1,12 @@
+"""The largest inputs that lowtide takes. `docs/limits.md` gives the reasons."""
+
+# 500 times the largest of llama.cpp's shaders.
+MAX_MODULE_BYTES = 64 << 20
+# SPIR-V's universal limit, which binds the output too.
+MAX_ID_BOUND = 4_194_303
+# Arrays and structs inside one another.
+MAX_TYPE_DEPTH = 100
+# The scalars in one aggregate that is copied piece by piece: a 64 KiB buffer of bytes.
+MAX_COPIED_SCALARS = 65_536
+# An instruction's word count has 16 bits.
+MAX_INSTRUCTION_WORDS = 0xFFFF

@@ -1,0 +1,1 @@
+"""The little optimisation that lowering needs: finding constants, and deleting dead code."""

@@ -1,0 +1,1 @@
+"""Reading and writing SPIR-V, and the map between its instructions and operations."""

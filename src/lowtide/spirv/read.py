@@ -1,0 +1,210 @@
+"""Bytes to a module, refusing whatever is not SPIR-V's shape.
+
+The reader checks structure: word counts, ids, sections and blocks. It does not check types.
+"""
+
+from __future__ import annotations
+
+import sys
+from array import array
+from collections.abc import Iterator
+
+from lowtide.errors import LimitError, MalformedError, UnsupportedError
+from lowtide.ir.grammar import LAYOUTS, Capability, Op
+from lowtide.ir.module import VERSION_1_6, Block, Function, Inst, Module
+from lowtide.ir.types import TYPE_OPCODES
+from lowtide.limits import MAX_ID_BOUND, MAX_MODULE_BYTES
+
+MAGIC = 0x07230203
+HEADER_WORDS = 5
+
+_SECTIONS = (
+    (Op.Capability,),
+    (Op.Extension,),
+    (Op.ExtInstImport,),
+    (Op.MemoryModel, Op.SamplerImageAddressingModeNV),
+    (Op.EntryPoint,),
+    (Op.ExecutionMode, Op.ExecutionModeId),
+    (Op.String, Op.SourceExtension, Op.Source, Op.SourceContinued),
+    (Op.Name, Op.MemberName),
+    (Op.ModuleProcessed,),
+    (
+        *(Op.Decorate, Op.DecorateId, Op.DecorateString),
+        *(Op.MemberDecorate, Op.MemberDecorateString, Op.MemberDecorateIdEXT),
+        *(Op.DecorationGroup, Op.GroupDecorate, Op.GroupMemberDecorate),
+    ),
+)
+_SECTION_OF = {opcode: index for index, opcodes in enumerate(_SECTIONS) for opcode in opcodes}
+_TERMINATORS = {
+    *(Op.Branch, Op.BranchConditional, Op.Switch, Op.Return, Op.ReturnValue, Op.Unreachable),
+    *(Op.Kill, Op.TerminateInvocation, Op.IgnoreIntersectionKHR, Op.TerminateRayKHR),
+    *(Op.EmitMeshTasksEXT, Op.AbortKHR),
+}
+_LINES = (Op.Line, Op.NoLine)
+# For each opcode: the words before its operands, and the fewest words that it can have.
+_FORMS = {
+    opcode: (1 + has_type + has_result, 1 + has_type + has_result + fewest)
+    for opcode, (has_type, has_result, fewest, _, _) in LAYOUTS.items()
+}
+
+
+def read_module(data: bytes) -> Module:
+    words = _words(data)
+    version, generator, bound = words[1:4]
+    if version & 0xFFFF00FF != 0x10000 or version > VERSION_1_6:
+        shown = f"{version >> 16}.{version >> 8 & 0xFF} ({version:#010x})"
+        raise UnsupportedError("header", f"the version is {shown}; lowtide reads SPIR-V 1.0 to 1.6")
+    if not 0 < bound <= MAX_ID_BOUND:
+        cause = f"the id bound is {bound}, and SPIR-V allows from 1 to {MAX_ID_BOUND}"
+        raise LimitError("header", cause)
+    module = Module(version, generator, bound)
+    instructions = _decode(words, module)
+    stream = iter(instructions)
+    if first_function := _read_sections(module, stream):
+        _read_functions(module, first_function, stream)
+    _check_references(module, instructions)
+    return module
+
+
+def _words(data: bytes) -> list[int]:
+    if len(data) > MAX_MODULE_BYTES:
+        raise LimitError("header", f"a module may have at most {MAX_MODULE_BYTES} bytes")
+    if not data:
+        raise MalformedError("header", "the input is empty")
+    orders = [order for order in ("little", "big") if data[:4] == MAGIC.to_bytes(4, order)]
+    if not orders:
+        raise MalformedError("header", "this is not SPIR-V: it does not begin with 0x07230203")
+    if len(data) % 4 or len(data) < 4 * HEADER_WORDS:
+        cause = "the module is truncated: it is not a header and whole 32-bit words"
+        raise MalformedError(f"byte {len(data)}", cause)
+    words = array("I", data)
+    if orders[0] != sys.byteorder:
+        words.byteswap()
+    return words.tolist()
+
+
+def _decode(words: list[int], module: Module) -> list[Inst]:
+    instructions: list[Inst] = []
+    defs, bound, at, total = module.defs, module.bound, HEADER_WORDS, len(words)
+    while at < total:
+        opcode, count = words[at] & 0xFFFF, words[at] >> 16
+        end = at + count
+        prefix, fewest = _FORMS.get(opcode) or (0, 1)
+        if count < fewest or end > total:
+            cause = "the module is truncated" if end > total else "the instruction is too short"
+            place = f"byte {4 * at}, {Inst(opcode, 0, 0, [])}"
+            raise MalformedError(place, f"{cause}: its word count is {count}")
+        if prefix == 3:
+            inst = Inst(opcode, words[at + 1], words[at + 2], words[at + 3 : end])
+            if inst.type not in defs:
+                raise MalformedError(f"byte {4 * at}, {inst}", "its type is not declared")
+        elif prefix == 2:
+            inst = Inst(opcode, 0, words[at + 1], words[at + 2 : end])
+        elif prefix == 1:
+            inst = Inst(opcode, 0, 0, words[at + 1 : end])
+        else:
+            inst = _unknown(opcode, words[at + 1 : end], module)
+        if prefix > 1:
+            result = inst.result
+            if not 0 < result < bound or (result in defs and defs[result].opcode in _FORMS):
+                cause = "is defined twice" if result in defs else f"is outside the bound {bound}"
+                raise MalformedError(f"byte {4 * at}, {inst}", f"its id {cause}")
+            defs[result] = inst
+        instructions.append(inst)
+        at = end
+    return instructions
+
+
+def _unknown(opcode: int, words: list[int], module: Module) -> Inst:
+    """Guess the type and result of an instruction newer than the grammar.
+
+    A wrong guess leaves its words as they are, and gives way to the id's real definition.
+    """
+
+    def is_new(position: int) -> bool:
+        return any(0 < w < module.bound and w not in module.defs for w in words[position:][:1])
+
+    first = module.defs.get(words[0]) if words else None
+    if first and not first.type and first.opcode in TYPE_OPCODES | {first.opcode} - _FORMS.keys():
+        inst = Inst(opcode, words[0], words[1], words[2:]) if is_new(1) else None
+    else:
+        inst = Inst(opcode, 0, words[0], words[1:]) if is_new(0) else None
+    if inst is None:
+        return Inst(opcode, 0, 0, words)
+    module.defs[inst.result] = inst
+    return inst
+
+
+def _read_sections(module: Module, stream: Iterator[Inst]) -> Inst | None:
+    """Fill the sections. Returns the first OpFunction."""
+    sections, current = module.sections(), 0
+    for inst in stream:
+        if inst.opcode == Op.Function:
+            return inst
+        index = _SECTION_OF.get(inst.opcode, len(_SECTIONS) if inst.opcode in _FORMS else current)
+        if index < current or inst.opcode in _TERMINATORS or inst.opcode == Op.Label:
+            raise MalformedError(f"{inst}", "it is not in its section of the module")
+        if inst.opcode not in _FORMS and inst.result and current == len(_SECTIONS) - 1:
+            index += 1  # An unknown declaration, rather than an unknown decoration.
+        current = index
+        sections[index].append(inst)
+    return None
+
+
+def _read_functions(module: Module, first: Inst, stream: Iterator[Inst]) -> None:
+    function = Function([first])
+    current, inside = function.header, True
+    for inst in stream:
+        opcode = inst.opcode
+        if opcode == Op.Label and inside:
+            current = []
+            function.blocks.append(Block(inst.result, current))
+        elif opcode == Op.FunctionEnd and inside:
+            module.functions.append(function)
+            _check_blocks(module, function)
+            current, inside = function.trailer, False
+        elif opcode == Op.Function and not inside:
+            function = Function([inst])
+            current, inside = function.header, True
+        elif opcode in _STRUCTURAL:
+            raise MalformedError(module.place(inst, function), "it is out of place")
+        else:
+            current.append(inst)
+    if inside:
+        place = f"function {module.name_of(function.id)}"
+        raise MalformedError(place, "the module is truncated: the function has no end")
+
+
+_STRUCTURAL = {Op.Label, Op.Function, Op.FunctionEnd, *_SECTION_OF, *TYPE_OPCODES}
+
+
+def _check_blocks(module: Module, function: Function) -> None:
+    for block, following in zip(function.blocks, [*function.blocks[1:], None], strict=False):
+        body = block.instructions
+        # Some compilers put a line between a terminator and the next label.
+        while body and body[-1].opcode in _LINES:
+            line = body.pop()
+            (following.instructions if following else function.trailer).insert(0, line)
+        if not body or (body[-1].opcode not in _TERMINATORS and body[-1].opcode in _FORMS):
+            place = f"function {module.name_of(function.id)}, block %{block.label}"
+            raise MalformedError(place, "the block does not end in a branch or a return")
+
+
+def _check_references(module: Module, instructions: list[Inst]) -> None:
+    if not module.memory_model:
+        raise MalformedError("header", "the module is truncated: it has no OpMemoryModel")
+    if not module.entry_points and Capability.Linkage not in module.declared_capabilities():
+        raise MalformedError("header", "the module is truncated: it has no entry point")
+    # Only the sets that lowtide reads are sure to have nothing but ids for operands.
+    readable = {id for id, name in module.instruction_sets().items() if "DebugInfo" not in name}
+    used: set[int] = set()
+    unknown: set[int] = set()
+    for inst in instructions:
+        if inst.opcode not in _FORMS:
+            unknown.update(inst.operands)
+        elif inst.opcode != Op.ExtInst or inst.operands[0] in readable:
+            used.update(inst.ids())
+    if undefined := used.difference(module.defs, unknown):
+        user = next(inst for inst in instructions if not undefined.isdisjoint(inst.ids()))
+        cause = f"it uses %{min(undefined.intersection(user.ids()))}, which is never defined"
+        raise MalformedError(f"{user}", f"{cause}; the module is corrupt or truncated")
