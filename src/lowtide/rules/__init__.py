@@ -25,7 +25,13 @@ INTEGER_FAMILIES = (
 )
 FLOAT_FAMILIES = (
     "float_bits",
+    "float_parts",
+    "float32",
     "minmax",
+    "half",
+    "half_arithmetic",
+    "convert",
+    "fmod",
 )
 
 

@@ -190,7 +190,8 @@ def _declare_unordered(unordered: AnyOperation, ordered: AnyOperation) -> None:
     @rule(unordered)
     def ordered_or_nan(a: Float, b: Float, /) -> Bool:
         """Compare as numbers, and look for a NaN in the bits."""
-        return _Pair(a, b).unordered | ordered(a, b)
+        holds: Bool = ordered(a, b)
+        return _Pair(a, b).unordered | holds
 
 
 for _unordered, _ordered in ((fequ, feq), (fltu, flt), (fgeu, fge)):

@@ -1,0 +1,1 @@
+"""Strategies for the rules that one query does not prove. Every module here is loaded."""
