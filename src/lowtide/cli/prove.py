@@ -34,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "names",
         nargs="*",
         metavar="NAME",
-        help="an operation (udiv, udiv@32), a rule (udiv@32/short_quotient) or a pattern ('*@64/*')",
+        help="an operation (udiv@32), a rule (udiv@32/short_quotient) or a pattern ('*@64/*')",
     )
     add("--target", metavar="T", help="only the rules that this target's sequences can use")
     add("-j", dest="jobs", type=_positive, metavar="N", help="use N processes (default: all cores)")

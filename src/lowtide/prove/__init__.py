@@ -1,8 +1,8 @@
 """The prover. `docs/proofs.md` says what its results mean.
 
-    rule --Trace--> operations --Expansion--> terms --+-- smt.py       Bitwuzla or Z3, bits and floats
-                                                      +-- integers.py  Z3, for products and quotients
-                                                      +-- compiled.py  LLVM, for sweeps and tests
+    rule --Trace--> operations --Expansion--> terms -+- smt.py       Bitwuzla or Z3: bits, floats
+                                                     +- integers.py  Z3: products and quotients
+                                                     +- compiled.py  LLVM: sweeps and tests
 
 A *term* is a graph of `ops.prim` primitives with no poison and no undefined behaviour: an
 `Expansion` turns those into conditions, and each liberty of the hardware (`hardware.py`) into an

@@ -184,7 +184,7 @@ class _Body:
         return self.emit(f"getelementptr i{width}, ptr {base}, i64 %index"), width
 
     def function(self, stop: str = "false") -> Any:
-        """`f(arrays, start, end)`, which gives the index of the vector where it stopped, or `end`."""
+        """`f(arrays, start, end)`, which gives the index where it stopped, or `end`."""
         text = "\n".join(
             [
                 *self.declarations,

@@ -88,14 +88,14 @@ class Hardware(NamedTuple):
                 negated = 0 if position else 2
                 factors[negated] = fneg.meaning(factors[negated])
             result = prim.ite(choose(BOOL), result, self._alone(ffma, factors, choose))
-        return result
+        return result  # type: ignore[no-any-return]
 
     def _alone(self, op: AnyOperation, operands: Sequence[Any], choose: Choose) -> Any:
         flushed = [_flushed(x, choose) for x in operands]
         if op.native == "approximates":
             result = self._approximate(op, flushed, choose)
         elif op is ldexp:
-            result = _scaled(*flushed, up=choose(BOOL))
+            result = _scaled(flushed[0], flushed[1], choose(BOOL))
         elif op.native == "rounds":
             result = _rounded(op, flushed, choose(BOOL))
         else:
@@ -138,7 +138,7 @@ def any_nan(x: Float, choose: Choose) -> Float:
     return prim.ite(prim.all_(prim.is_nan(x), prim.is_nan(other)), other, x)
 
 
-def _flushed(x: Value, choose: Choose) -> Value:
+def _flushed(x: Value, choose: Choose) -> Any:
     """x, but a denormal or a zero may become either zero."""
     if x.type is not F32:
         return x

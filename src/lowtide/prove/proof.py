@@ -12,7 +12,7 @@ import numpy as np
 from lowtide.evidence import LABELS
 from lowtide.ops import prim
 from lowtide.ops.expr import FALSE, Bool, Value
-from lowtide.prove import compiled, samples, smt
+from lowtide.prove import compiled, integers, samples, smt
 from lowtide.prove.compiled import Array
 from lowtide.prove.solvers import NotProvedError
 from lowtide.prove.statement import Statement, Trace
@@ -66,8 +66,6 @@ class Proof:
         facts = substitute([*given, prim.not_(goal)], replace or {})
         try:
             if solver == "integers":
-                from lowtide.prove import integers
-
                 model = integers.satisfy(facts, seconds or self.seconds)
             else:
                 model = smt.satisfy(facts, solver, seconds or self.seconds)

@@ -38,4 +38,5 @@ def edge_heavy(random: np.random.Generator, type: Type[Any], count: int) -> Arra
     field = np.choose(random.integers(0, len(fields), count), fields).astype(np.uint64)
     sign = random.integers(0, 2, count, np.uint64) << np.uint64(type.width - 1)
     fraction = _patterns(random, form.fraction_bits, count)
-    return sign | field << np.uint64(form.fraction_bits) | fraction
+    bits: Array = sign | field << np.uint64(form.fraction_bits) | fraction
+    return bits

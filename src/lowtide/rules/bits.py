@@ -80,9 +80,10 @@ def count_in_parallel(a: Int, /) -> Word:
 def exponent_of_float(a: Int, /) -> Word:
     """Read the exponent of the value as a float.
 
-    Clearing the bit below the highest keeps any rounding from carrying into the exponent.
+    Clearing the bit below the highest keeps any rounding from carrying into the exponent. The
+    shift is signed in case zero converts to -0.
     """
-    return imax(ushr(float_bits(u2f32(a & ~ushr(a, 1))), 23) - 127, -1)
+    return imax(ishr(float_bits(u2f32(a & ~ushr(a, 1))), 23) - 127, -1)
 
 
 @rule(ifind_msb, WIDTHS)
