@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 from typing import NamedTuple
 
-from lowtide.lower.pipeline import lower_module
+from lowtide.passes.pipeline import lower_module
 from lowtide.spirv.read import read_module
 from lowtide.spirv.write import write_module
 from lowtide.target.options import Options
@@ -14,6 +14,7 @@ from lowtide.target.options import Options
 class Lowered(NamedTuple):
     spirv: bytes
     notes: list[str]  # What still keeps the module off the platform, a line each.
+    operations: dict[str, int]  # How many instructions were replaced, for each operation.
 
 
 def lower_bytes(spirv: bytes, options: Options) -> Lowered:
@@ -22,8 +23,8 @@ def lower_bytes(spirv: bytes, options: Options) -> Lowered:
     gc.disable()
     try:
         module = read_module(spirv)
-        notes = lower_module(module, options)
-        return Lowered(write_module(module) if module.changed else spirv, notes)
+        job = lower_module(module, options)
+        return Lowered(write_module(module) if module.changed else spirv, job.notes, job.lowered)
     finally:
         if was_collecting:
             gc.enable()

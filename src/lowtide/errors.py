@@ -2,6 +2,18 @@
 
 from __future__ import annotations
 
+# The reader checks a module's structure but not its types. A pass that meets ill-typed code fails
+# in one of these ways, which is reported as a malformed module, with the place.
+ILL_TYPED = (
+    LookupError,
+    ValueError,
+    TypeError,
+    AssertionError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+)
+
 
 class LowtideError(Exception):
     """A refusal. Code that does not know the file leaves it to a caller that does."""
@@ -43,3 +55,7 @@ class UsageError(LowtideError):
 
 class HostError(LowtideError):
     """A file, program, package or device that the job needs is missing or failed."""
+
+
+class LowtideWarning(UserWarning):
+    """The module was lowered, but something else keeps it off the platform."""

@@ -10,3 +10,5 @@ MAX_TYPE_DEPTH = 100
 MAX_COPIED_SCALARS = 65_536
 # An instruction's word count has 16 bits.
 MAX_INSTRUCTION_WORDS = 0xFFFF
+# For glslang or spirv-as on one source. Either takes well under a second on a real one.
+MAX_COMPILE_SECONDS = 120

@@ -7,7 +7,7 @@ The IR is SPIR-V itself, decoded. These hold from reading to writing:
 - `defs` holds every result of the input, and every global added since. Instructions added to a
   function are not in it, and lowering replaces instructions rather than changing them, so `defs`
   still gives a value's original type afterwards.
-- Globals may be added in any order. `lower.declare` puts them in the order that SPIR-V needs.
+- Globals may be added in any order. `passes.declare` puts them in the order that SPIR-V needs.
 """
 
 from __future__ import annotations

@@ -59,6 +59,10 @@ class Operation(Operator, Generic[P, R]):
         operands = list(meaning.__annotations__.values())[:-1]
         self._sized = [i for i, name in enumerate(operands) if name in ("Int", "Float")]
 
+    @property
+    def summary(self) -> str:
+        return " ".join((self.meaning.__doc__ or "").split())
+
     def signature(self, width: int) -> tuple[tuple[Type[Any], ...], Type[Any]]:
         """The operands' types and the result's."""
         if width not in self._signatures:

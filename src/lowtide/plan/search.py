@@ -208,7 +208,9 @@ def plan_for(
 def _cached_plan(options: Options, registers: frozenset[Type[Any]], ir3: bool) -> Plan:
     profile = effective_profile(options)
     # Some instructions can be left as they are but not written: a conversion in a named mode, say.
-    native = {key: terms for key, terms in profile.native.items() if is_writable(*key)}
-    if ir3:
-        native |= profile.ir3_native
+    native = {
+        key: terms
+        for key, terms in (profile.ir3_native if ir3 else profile.native).items()
+        if is_writable(*key) or (ir3 and key[0].ir3_only)
+    }
     return Plan(profile.name, native, registers, options.accuracy)

@@ -68,6 +68,21 @@ def facts_of(type: Type[Any], parts: Sequence[Value]) -> list[int]:
     return facts
 
 
+def facts_for(
+    types: Sequence[Type[Any]], operands: Sequence[int | None], registers: Types
+) -> Facts:
+    """The facts of operands that are each a constant's bits, or None for an unknown."""
+    return tuple(
+        fact
+        for type, bits in zip(types, operands, strict=True)
+        for fact in (
+            unknown_facts(type, registers)
+            if bits is None
+            else facts_of(type, parts_of(type.constant(bits), registers))
+        )
+    )
+
+
 def operand_from_facts(
     type: Type[Any], facts: Iterator[int], registers: Types
 ) -> tuple[Value, list[Value]]:

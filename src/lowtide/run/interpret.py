@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from lowtide.errors import UnsupportedError
 from lowtide.ops.expr import Value, walk
@@ -10,7 +10,7 @@ from lowtide.ops.loop import LOOP, Loop, LoopPart
 from lowtide.ops.prim import Prim
 from lowtide.ops.table import Operation
 from lowtide.plan.search import Plan
-from lowtide.plan.template import facts_of, parts_of
+from lowtide.plan.template import facts_for
 
 Bits = int | None  # None is poison.
 # Given a step, its operands' bits and its exact result, what the hardware gives instead.
@@ -27,7 +27,7 @@ def exact_hardware(step: Value, operands: Sequence[int], result: int) -> int:
 
 
 def evaluate(
-    roots: Sequence[Value], inputs: dict[int, Bits], hardware: Hardware = exact_hardware
+    roots: Sequence[Value], inputs: Mapping[int, Bits], hardware: Hardware = exact_hardware
 ) -> list[Bits]:
     """The bits of each root. `inputs` holds the bits of each parameter, by its `id`."""
     known = dict(inputs)
@@ -105,13 +105,10 @@ def run_lowered(
     constant: Sequence[int] = (),
 ) -> Bits:
     """Run the plan's sequence. It is told only the operands at the `constant` positions."""
-    facts, bits = [], []
-    for position, (type, operand) in enumerate(zip(op.signature(width)[0], operands, strict=True)):
-        parts = parts_of(type.constant(operand), plan.registers)
-        bits += [part.constant for part in parts]
-        unknown = [-min(type.width, part.width) for part in parts]
-        facts += facts_of(type, parts) if position in constant else unknown
-    template = plan.template(op, width, tuple(facts))
+    types, registers = op.signature(width)[0], plan.registers
+    told = [bits if position in constant else None for position, bits in enumerate(operands)]
+    template = plan.template(op, width, facts_for(types, told, registers))
+    bits = facts_for(types, operands, registers)  # The fact of a constant is its bits.
     inputs = dict(zip(map(id, template.parameters), bits, strict=True))
     words = evaluate(template.results, inputs, hardware)
     if None in words:

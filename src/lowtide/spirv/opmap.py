@@ -110,7 +110,7 @@ _WRITTEN_AS = {
     "word_to_i8": Op.UConvert,
     "word_to_i16": Op.UConvert,
 }
-# Operations that `lower.emit` composes from an instruction and constants or free moves.
+# Operations that `passes.emit` composes from an instruction and constants or free moves.
 _COMPOSED = ("frcp", "fsat", "pack_half_2x16", "unpack_half_2x16")
 # Vulkan has these at 32 bits only.
 _WORDS_ONLY = (

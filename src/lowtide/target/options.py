@@ -106,8 +106,19 @@ def make_options(
         spec_defaults="defaults" in _listed(spec),
         push_constants=binding,
     )
-    effective_profile(options)
+    if options == Options():
+        raise UsageError("", "there is nothing to do: name a target, or operations to lower")
+    profile = effective_profile(options)
+    for op, width in map(parse_name, options.keep):
+        for type in (*op.signature(width)[0], op.signature(width)[1]) if width else ():
+            if type not in profile.types and type.width not in profile.storage_widths:
+                raise UsageError(f"--keep {op}@{width}", f"{profile.name} has no {type} values")
     return options
+
+
+def half_rounding_of(options: Options) -> str:
+    """The mode of each conversion to half that names none. Empty leaves it to the target."""
+    return options.half_rounding or ("rtz" if effective_profile(options).semantics == "d3d" else "")
 
 
 def named_keys(names: Iterable[str]) -> Iterator[Key]:

@@ -66,7 +66,7 @@ class Profile(NamedTuple):
     lacks: frozenset[str]  # Of CONSUMER_GAPS.
     native: dict[Key, Native]
     ir3: str  # The Adreno generation, if the ir3 back end serves this target.
-    ir3_native: dict[Key, Native]  # What ir3 has beyond SPIR-V's spelling, or at another cost.
+    ir3_native: dict[Key, Native]  # What takes the place of `native` when compiling to ir3.
 
 
 def preset_names() -> list[str]:
@@ -115,7 +115,7 @@ def unrestricted_profile() -> Profile:
         (op, width): Native(ulp=DEFAULT_ULP.get(name, math.inf))
         for name, op in OPERATIONS.items()
         for width in op.widths
-        if not name.endswith(variants)
+        if not name.endswith(variants) and not op.ir3_only
     }
     highest = max(SPIRV_VERSIONS.values())
     widths = every_width, every_width, every_width
@@ -202,7 +202,7 @@ def _from_document(document: _Table, name: str) -> Profile:
         lacks=consumer.subset("lacks", CONSUMER_GAPS, ()),
         native=native,
         ir3=ir3.choice("generation", ("a3xx", "a6xx"), ""),
-        ir3_native=_natives(ir3.table("native"), {}),
+        ir3_native=_natives(ir3.table("native"), dict(native)),
     )
     for table in (document, types, memory, consumer, ir3):
         table.close()

@@ -1,0 +1,1 @@
+"""The passes that rewrite a module for a target."""

@@ -1,0 +1,55 @@
+"""One module on its way to one target: what the passes share."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import cached_property
+
+from lowtide.errors import UnsupportedError
+from lowtide.ir.module import Inst, Module
+from lowtide.ir.types import Types
+from lowtide.opt.constants import Constants
+from lowtide.passes.carriers import Carriers
+from lowtide.passes.modes import FloatModes
+from lowtide.plan.search import Plan, plan_for
+from lowtide.spirv.opmap import Codes
+from lowtide.target.options import Options, effective_profile
+
+
+class Job:
+    def __init__(self, module: Module, options: Options, ir3: bool = False) -> None:
+        self.module = module
+        self.options = options
+        self.ir3 = ir3
+        profile = effective_profile(options)
+        self.profile = profile._replace(native=profile.ir3_native) if ir3 else profile
+        self.types = Types(module)
+        self.codes = Codes(module)
+        self.constants = Constants(module, self.types, self.codes)
+        self.notes: list[str] = []  # What still keeps the output off the platform, a line each.
+        self.lowered = Counter[str]()  # The instructions replaced, by operation.
+        self.gone: set[int] = set()  # Ids that are no longer defined.
+        self.replaced: set[int] = set()  # Ids that another instruction defines now.
+        self.stale_decorations: set[Inst] = set()
+        self.declarations: dict[int, Inst | None] = {}  # Of rewritten variables. None if merged.
+        self.merged: dict[int, int] = {}  # For each merged variable, the one that took its place.
+        self.retyped = False  # Some global has a new type, or depends on a later one.
+
+    @cached_property
+    def modes(self) -> FloatModes:
+        return FloatModes(self.module, self.options, self.profile)
+
+    @cached_property
+    def carriers(self) -> Carriers:
+        return Carriers(self.types, self.profile, self.modes, self.options.accuracy)
+
+    @cached_property
+    def plan(self) -> Plan:
+        return plan_for(self.options, self.carriers.registers, self.ir3)
+
+    def lacks(self, gap: str) -> bool:
+        return gap in self.profile.lacks
+
+    def refusal(self, inst: Inst, cause: str) -> UnsupportedError:
+        """For a global. Within a function the rewriter adds the place."""
+        return UnsupportedError(self.module.place(inst), cause)
