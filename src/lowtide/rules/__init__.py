@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import importlib
 
-from lowtide.ops.expr import Float
+from lowtide.ops.expr import F64, Float
 from lowtide.ops.table import AnyOperation
 from lowtide.rules.registry import RULES, Rule
 
@@ -22,6 +22,7 @@ INTEGER_FAMILIES = (
     "int64",
     "narrow",
     "languages",
+    "machine",
 )
 FLOAT_FAMILIES = (
     "float_bits",
@@ -32,6 +33,10 @@ FLOAT_FAMILIES = (
     "half_arithmetic",
     "convert",
     "fmod",
+)
+# Only for those with a double in their signature.
+DOUBLE_FAMILIES = tuple(
+    f"softfloat.{name}" for name in ("add", "multiply", "divide", "whole", "convert", "formulas")
 )
 
 
@@ -45,9 +50,11 @@ def rules_for(op: AnyOperation, width: int) -> list[Rule]:
     _load(INTEGER_FAMILIES)
     if any(type.kind is Float for type in (*operands, result)):
         _load(FLOAT_FAMILIES)
+    if F64 in (*operands, result):
+        _load(DOUBLE_FAMILIES)
     return RULES.get((op, width), [])
 
 
 def all_rules() -> list[Rule]:
-    _load(INTEGER_FAMILIES + FLOAT_FAMILIES)
+    _load(INTEGER_FAMILIES + FLOAT_FAMILIES + DOUBLE_FAMILIES)
     return [rule for rules in RULES.values() for rule in rules]
