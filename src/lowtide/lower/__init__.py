@@ -1,1 +1,0 @@
-"""The passes that rewrite a module for a target."""
