@@ -85,6 +85,11 @@ def id_positions(opcode: int, operands: Sequence[int]) -> Iterator[int]:
         at += 1
 
 
+def memory_access_length(operands: Sequence[int]) -> int:
+    """The words in the memory-access mask that begins these operands, with its parameters."""
+    return 1 + (operands[0] & (_MEMORY_ID_BITS | 2)).bit_count() if operands else 0
+
+
 def string_length(words: Sequence[int], start: int) -> int:
     """The words in the string at `start`. Its last word ends in a zero byte."""
     end = start

@@ -1,10 +1,10 @@
-"""Removes the capabilities, extensions and execution modes that a module no longer needs."""
+"""Removes the capabilities and extensions that a module no longer needs."""
 
 from __future__ import annotations
 
-from lowtide.ir.grammar import CAPABILITY_SOURCES, Capability, ExecutionMode, Op
+from lowtide.ir.grammar import CAPABILITY_SOURCES, Capability, Op
 from lowtide.ir.module import Inst, decode_string
-from lowtide.ops.expr import F16, I8, I64, Float, type_of
+from lowtide.ops.expr import F16, I8, I64
 from lowtide.ops.order import FLOATING, SIGNED, UNSIGNED
 from lowtide.passes.carriers import ARITHMETIC_CAPABILITIES, ARITHMETIC_EXTENSIONS
 from lowtide.passes.job import Job
@@ -33,38 +33,6 @@ _DOT_PRODUCTS = (
     C.DotProductInput4x8Bit,
     C.DotProductInput4x8BitPacked,
 )
-# The execution modes that bind one float width, and the capability of each.
-FLOAT_CONTROLS = {
-    ExecutionMode.DenormPreserve: C.DenormPreserve,
-    ExecutionMode.DenormFlushToZero: C.DenormFlushToZero,
-    ExecutionMode.SignedZeroInfNanPreserve: C.SignedZeroInfNanPreserve,
-    ExecutionMode.RoundingModeRTE: C.RoundingModeRTE,
-    ExecutionMode.RoundingModeRTZ: C.RoundingModeRTZ,
-}
-
-
-def drop_stale_float_modes(job: Job) -> None:
-    """A mode for a width that is gone has been honoured, and would only ask more of the device."""
-    module, carriers = job.module, job.carriers
-
-    def is_stale(inst: Inst) -> bool:
-        mode = inst.operands[1]
-        if mode == ExecutionMode.FPFastMathDefault:
-            return inst.operands[2] in carriers.affected
-        if mode not in FLOAT_CONTROLS:
-            return False
-        scalar = type_of(Float, inst.operands[2])
-        is_absent = (
-            scalar not in job.profile.types and scalar.width not in job.profile.storage_widths
-        )
-        return is_absent or (
-            scalar in carriers.missing and scalar.width not in job.profile.varying_widths
-        )
-
-    before = {inst.operands[1] for inst in module.modes}
-    module.remove(module.modes, is_stale)
-    ended = before - {inst.operands[1] for inst in module.modes}
-    remove_capabilities(job, {FLOAT_CONTROLS[mode] for mode in ended & FLOAT_CONTROLS.keys()})
 
 
 def drop_unfit_capabilities(job: Job) -> None:

@@ -19,6 +19,7 @@ from lowtide.ir.types import ARRAYS, Shape, Types
 from lowtide.ops.expr import BOOL, F16, F32, F64, I8, I16, I32, I64, Type
 from lowtide.passes.modes import FloatModes
 from lowtide.spirv.opmap import operation_for
+from lowtide.target.options import Options
 from lowtide.target.profile import Profile
 
 # What lets a module compute with each optional type.
@@ -40,11 +41,12 @@ BUFFER_CLASSES = (
     StorageClass.PushConstant,
     StorageClass.ShaderRecordBufferKHR,
 )
+LAYOUT_GAPS = {"shared_bindings", "explicit_offsets"}  # Each rewrites buffers of any type.
 STAGE_CLASSES = (StorageClass.Input, StorageClass.Output)
 
 
 class Carriers:
-    def __init__(self, types: Types, profile: Profile, modes: FloatModes, accuracy: str) -> None:
+    def __init__(self, types: Types, profile: Profile, modes: FloatModes, options: Options) -> None:
         self.types = types
         self.module = module = types.module
         self.profile = profile
@@ -63,9 +65,11 @@ class Carriers:
         absent = {s.scalar for s in self._scalars if s.scalar} - self.registers
         stored_only = {scalar for scalar in absent - computed if scalar.width < 32}
         self.missing = absent - stored_only
-        if stored_only:
-            self._add_unusable(stored_only, modes)
-        self.halves_as_floats = accuracy == "api" and F16 in self.missing
+        # A buffer that is rewritten moves all its members through registers.
+        may_rewrite = self.missing or options.push_constants or profile.lacks & LAYOUT_GAPS
+        if stored_only and (may_rewrite or not self._can_stay(stored_only, modes)):
+            self.missing = absent
+        self.halves_as_floats = options.accuracy == "api" and F16 in self.missing
 
         # Once any buffer address has to change, all become plain numbers, which ends their cycles.
         self.addresses = {
@@ -127,8 +131,8 @@ class Carriers:
         is_storage = self.is_storage_buffer(variable)
         return self.profile.storage_widths if is_storage else self.profile.uniform_widths
 
-    def _add_unusable(self, stored_only: set[Type[Any]], modes: FloatModes) -> None:
-        """A type that is only loaded, stored and converted may stay while all of that is native."""
+    def _can_stay(self, stored_only: set[Type[Any]], modes: FloatModes) -> bool:
+        """Types that are only loaded, stored and converted may stay if all of that is native."""
         types, module = self.types, self.module
         memories = [
             (inst.type, self.memory_widths(inst))
@@ -145,25 +149,16 @@ class Carriers:
                 widths and scalar.width not in widths and type_id in holders
                 for type_id, widths in memories
             ):
-                self.missing.add(scalar)
-        if stored_only <= self.missing:
-            return
-        pairs = set()
+                return False
         for function in module.functions:
             for inst in function.instructions():
                 if inst.opcode in _CONVERSIONS:
                     source, result = types.of(inst.operands[0]).scalar, types[inst.type].scalar
-                    if source and result and (op := operation_for(inst.opcode, result.width)):
-                        pairs.add(pair := frozenset((source, result)))
-                        if not modes.variant(op, source.width, function, inst)[1]:
-                            self.missing |= pair & stored_only
-        for _ in stored_only:
-            for pair in pairs:
-                if pair & self.missing:
-                    self.missing |= pair & stored_only
-        # A buffer that is rewritten moves all its members through registers.
-        if self.missing or self.profile.lacks:
-            self.missing |= stored_only
+                    op = source and result and operation_for(inst.opcode, result.width)
+                    if source and op and not modes.variant(op, source.width, function, inst)[1]:
+                        if not stored_only.isdisjoint((source, result)):
+                            return False
+        return True
 
     def held_as(self, scalar: Type[Any]) -> Type[Any]:
         """The type that a value is computed in."""

@@ -74,7 +74,7 @@ class Emitter:
 
     def type_of(self, value: int) -> int:
         """The type that a value has in the output."""
-        return self.type_ids.get(value) or self.job.carriers.of(self.module.defs[value].type)
+        return self.type_ids.get(value) or self.job.current_type(value)
 
     def effect(self, code: int, type_id: int, operands: Sequence[int], result: int = 0) -> int:
         """Write an instruction that is neither shared nor deleted."""

@@ -41,7 +41,7 @@ class Job:
 
     @cached_property
     def carriers(self) -> Carriers:
-        return Carriers(self.types, self.profile, self.modes, self.options.accuracy)
+        return Carriers(self.types, self.profile, self.modes, self.options)
 
     @cached_property
     def plan(self) -> Plan:
@@ -49,6 +49,15 @@ class Job:
 
     def lacks(self, gap: str) -> bool:
         return gap in self.profile.lacks
+
+    def note(self, predicate: str) -> None:
+        """Tell the user something of the target that the output cannot make up for."""
+        if (line := f"{self.profile.name} {predicate}") not in self.notes:
+            self.notes.append(line)
+
+    def current_type(self, value: int) -> int:
+        """The type of a global or of one of the input's values, once types are rewritten."""
+        return self.carriers.of(self.module.defs[value].type)
 
     def refusal(self, inst: Inst, cause: str) -> UnsupportedError:
         """For a global. Within a function the rewriter adds the place."""

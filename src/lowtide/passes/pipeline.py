@@ -8,6 +8,7 @@ from lowtide.errors import ILL_TYPED, MalformedError, UnsupportedError
 from lowtide.ir.grammar import Capability
 from lowtide.ir.module import Module
 from lowtide.passes import capabilities, declare, specialize
+from lowtide.passes.consumer import composites, float_controls, gaps, version, workgroup_size
 from lowtide.passes.job import Job
 from lowtide.passes.rewrite import rewrite_functions
 from lowtide.target.options import Options
@@ -16,13 +17,19 @@ PASSES: list[Callable[[Job], None]] = [
     declare.expand_decoration_groups,
     specialize.freeze,
     declare.refuse_opaque_types,
+    workgroup_size.settle_workgroup_size,
     specialize.move_unfit_arithmetic,
     rewrite_functions,  # After this, no function has a missing operation or type.
     declare.retype_globals,
-    capabilities.drop_stale_float_modes,
+    composites.split_composite_moves,
+    gaps.hide_infinite_constants,
+    gaps.drop_rejected_words,
+    float_controls.drop_float_controls,
     capabilities.drop_unfit_capabilities,
     declare.order_globals,
+    version.convert_down,
     declare.drop_stale_annotations,
+    gaps.note_what_remains,
 ]
 
 

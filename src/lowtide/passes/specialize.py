@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from lowtide.errors import UsageError
-from lowtide.ir.grammar import Decoration, Op
-from lowtide.ir.module import Function, Inst, id_positions
+from lowtide.ir.grammar import Decoration, Op, StorageClass
+from lowtide.ir.module import VERSION_1_4, Function, Inst, id_positions, interface_start
 from lowtide.passes.job import Job
 
 _SCALARS = (Op.SpecConstant, Op.SpecConstantTrue, Op.SpecConstantFalse)
@@ -116,11 +116,11 @@ def move_unfit_arithmetic(job: Job) -> None:
 
 
 def move_into_functions(
-    job: Job, is_unwanted: Callable[[Inst], bool], make: Callable[[Inst], Inst] | None = None
+    job: Job, is_unwanted: Callable[[Inst], bool], make: Callable[[Inst], list[Inst]] | None = None
 ) -> list[Inst]:
     """Recompute constants, and those built of them, at the start of each function that uses them.
 
-    `make` gives the instruction for a constant that is neither an operation nor a composite.
+    `make` gives the instructions for a constant that is neither an operation nor a composite.
     Returns the constants that have to stay as well, because a declaration uses them.
     """
     module = job.module
@@ -132,6 +132,9 @@ def move_into_functions(
             moved[inst.result] = inst
     if not moved:
         return []
+    for variable in module.globals:
+        if variable.opcode == Op.Variable and not moved.keys().isdisjoint(variable.operands[1:]):
+            _initialise_on_entry(job, variable)
     for function in module.functions:
         _recompute(job, function, moved, make)
 
@@ -144,6 +147,25 @@ def move_into_functions(
     return [inst for inst in moved.values() if inst.result in needed]
 
 
+def _initialise_on_entry(job: Job, variable: Inst) -> None:
+    module, value = job.module, variable.operands.pop()
+    entries = {
+        entry.operands[1]
+        for entry in module.entry_points
+        if variable.result in entry.operands[interface_start(entry) :]
+        or (module.version < VERSION_1_4 and variable.operands[0] == StorageClass.Private)
+    }
+    for function in module.functions:
+        if function.id in entries:
+            _prepend(function, [Inst(Op.Store, 0, 0, [variable.result, value])])
+
+
+def _prepend(function: Function, prologue: list[Inst]) -> None:
+    entry = function.blocks[0].instructions
+    start = max((n + 1 for n, inst in enumerate(entry) if inst.opcode == Op.Variable), default=0)
+    entry[start:start] = prologue
+
+
 def _declarations(job: Job, moved: dict[int, Inst]) -> Iterator[Inst]:
     module = job.module
     yield from module.modes
@@ -154,7 +176,7 @@ def _declarations(job: Job, moved: dict[int, Inst]) -> Iterator[Inst]:
 
 
 def _recompute(
-    job: Job, function: Function, moved: dict[int, Inst], make: Callable[[Inst], Inst] | None
+    job: Job, function: Function, moved: dict[int, Inst], make: Callable[[Inst], list[Inst]] | None
 ) -> None:
     module, keys = job.module, moved.keys()
     users = [inst for inst in function.instructions() if not keys.isdisjoint(inst.operands)]
@@ -183,7 +205,8 @@ def _recompute(
         elif make is None or constant.opcode in _COMPOSITES:
             copy = Inst(Op.CompositeConstruct, constant.type, 0, list(constant.operands))
         else:
-            copy = make(constant)
+            *earlier, copy = make(constant)
+            prologue += earlier
         prologue.append(redirect(copy))
         copy.result = copies[id] = module.new_id()
         module.defs[copy.result] = copy
@@ -193,7 +216,5 @@ def _recompute(
         redirect(inst)
         if inst.opcode == Op.Variable and inst.operands[1:] and inst.operands[1] in copies.values():
             prologue.append(Inst(Op.Store, 0, 0, [inst.result, inst.operands.pop()]))
-    entry = function.blocks[0].instructions
-    start = max((n + 1 for n, inst in enumerate(entry) if inst.opcode == Op.Variable), default=0)
-    entry[start:start] = prologue
+    _prepend(function, prologue)
     module.changed = True

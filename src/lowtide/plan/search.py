@@ -33,6 +33,8 @@ from lowtide.target.profile import Key, Native
 
 # Templates are kept for each set of constants met. Past this many the cache starts afresh.
 MAX_CACHED = 50_000
+# ESSL declares these lowp or mediump, and a sequence's next step would inherit that.
+_LOW_PRECISION = ("ufind_msb", "ifind_msb", "find_lsb", "bit_count", "unpack_half_2x16")
 _CLOSERS = {closer for _, closer in BOUNDARIES.values()}
 
 

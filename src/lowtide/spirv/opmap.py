@@ -143,6 +143,8 @@ def two_result_code_for(op: AnyOperation) -> tuple[int, int] | None:
 def is_writable(op: AnyOperation, width: int) -> bool:
     """Lowtide can write the operation in plain Vulkan SPIR-V, given its types."""
     if code := code_for(op):
+        if code[0] in (Op.SRem, Op.SMod):
+            return False  # Vulkan leaves both undefined for negative operands.
         is_core = code[0] < AMD
         return is_core and (width == 32 or op.name not in _WORDS_ONLY)
     return op.name in _COMPOSED or two_result_code_for(op) is not None

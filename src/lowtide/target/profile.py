@@ -29,21 +29,13 @@ BASIC = """
 # Vulkan's bounds, which hold where a profile gives none.
 DEFAULT_ULP = {"frcp": 2.5, "fdiv": 2.5, "frsq": 2.0}
 
-# What the program that reads the module may be unable to take.
+# What the program that reads the module may be unable to take. `docs/profiles.md` explains each.
 CONSUMER_GAPS = (
-    "opcode_signedness",
-    "spec_constant_ops",
-    "spec_array_lengths",
-    "infinite_constants",
-    "shared_bindings",
-    "push_constants",
-    "buffer_addresses",
-    "float_controls",
-    "global_lines",
-    "compare_exchange",
-    "int64_atomics",
-    "integer_dot",
-    "explicit_offsets",
+    *("opcode_signedness", "full_precision_builtins", "infinite_constants", "composite_moves"),
+    *("explicit_offsets", "shared_bindings", "write_only_buffers"),
+    *("push_constants", "buffer_addresses"),
+    *("spec_constant_ops", "spec_array_lengths", "spec_workgroup_size"),
+    *("float_controls", "global_lines", "integer_dot", "int64_atomics", "compare_exchange"),
 )
 
 Key = tuple[AnyOperation, int]

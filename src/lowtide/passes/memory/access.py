@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from lowtide.errors import LimitError, UnsupportedError
 from lowtide.ir.grammar import Decoration, Glsl, MemoryAccess, Op, StorageClass
 from lowtide.ir.layout import Site
-from lowtide.ir.module import Inst
+from lowtide.ir.module import Inst, memory_access_length
 from lowtide.ir.types import Shape
 from lowtide.limits import MAX_COPIED_SCALARS
 from lowtide.ops.expr import I32, signed
@@ -23,9 +23,6 @@ _CHAINS = (Op.AccessChain, Op.InBoundsAccessChain)
 _ARRAY_CHAINS = (Op.PtrAccessChain, Op.InBoundsPtrAccessChain)
 ATOMICS = frozenset(code for name, code in vars(Op).items() if name.startswith("Atomic"))
 _FLOAT_ATOMICS = (Op.AtomicFAddEXT, Op.AtomicFMinEXT, Op.AtomicFMaxEXT)
-_MASKS_WITH_PARAMETER = (
-    MemoryAccess.Aligned | MemoryAccess.MakePointerAvailable | MemoryAccess.MakePointerVisible
-)
 _INTERPOLATIONS = range(GLSL + Glsl.InterpolateAtCentroid, GLSL + Glsl.InterpolateAtOffset + 1)
 
 
@@ -225,7 +222,7 @@ class Memory:
     def _copy(self, target: int, source: int, operands: list[int]) -> None:
         b = self.b
         # The first mask is for the target, and a second one, if there is one, for the source.
-        split = 1 + (operands[0] & _MASKS_WITH_PARAMETER).bit_count() if operands else 0
+        split = memory_access_length(operands)
         writing, reading = operands[:split], operands[split:] or operands
         if self.follows(source):
             value = self._load_value(*self._opened(source, reading))

@@ -12,7 +12,7 @@ from lowtide.ir.module import VERSION_1_3, Inst, interface_start
 from lowtide.ir.types import ARRAYS, Shape
 from lowtide.ops.expr import BOOL, I32
 from lowtide.passes.builder import Scalar
-from lowtide.passes.carriers import STAGE_CLASSES
+from lowtide.passes.carriers import LAYOUT_GAPS, STAGE_CLASSES
 from lowtide.passes.job import Job
 from lowtide.passes.memory.root import Pointer, Root
 from lowtide.passes.memory.stage import StageRetyper, StageRoot
@@ -41,7 +41,7 @@ class Roots:
         self._natural = {kind: NaturalLayout(self.layouts, kind) for kind in (False, True)}
         if (
             self.carriers.affected
-            or job.profile.lacks
+            or job.profile.lacks & LAYOUT_GAPS
             or job.options.push_constants
             or self._is_narrowed()
         ):
