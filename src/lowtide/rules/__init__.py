@@ -31,6 +31,7 @@ FLOAT_FAMILIES = (
     "minmax",
     "half",
     "half_arithmetic",
+    "half_integers",
     "convert",
     "fmod",
 )

@@ -11,12 +11,13 @@ from collections.abc import Callable
 from lowtide.ops.boundary import as_float, float_bits, hi, lo, pack, select
 from lowtide.ops.convert import ROUNDED, f2i, f2i32, f2u, f2u32, i2f, i2f32, resized, u2f, u2f32
 from lowtide.ops.expr import Float, Int, Single, Word, type_of
-from lowtide.ops.floating import fabs, ffma
+from lowtide.ops.floating import ffma
 from lowtide.ops.ieee import DOUBLE, SINGLE
 from lowtide.ops.integer import iabs, ilt, ine, ufind_msb, uge, ult, umul_high, ushr
 from lowtide.ops.languages import VARIANTS, integer_range, shared_range
 from lowtide.ops.order import imin, umin
 from lowtide.ops.table import INTS, AnyOperation
+from lowtide.rules.allowances import either_zero
 from lowtide.rules.divide import negated_by, sign_mask
 from lowtide.rules.float_bits import Fields
 from lowtide.rules.half import BEYOND, roughly_widened
@@ -28,19 +29,19 @@ SPARE_BITS = 32 - PRECISION
 u2f32_rtz, i2f32_rtz = (ROUNDED[family[32], "rtz"] for family in (u2f, i2f))
 
 
-@rule(u2f[32], NARROW)
+@rule(u2f[32], NARROW, accepts=either_zero(u2f[32]))
 def extend_and_convert(n: Int, /) -> Float:
     """Extend to a word, which converts exactly."""
     return u2f32(resized(n, 32))
 
 
-@rule(i2f[32], NARROW)
+@rule(i2f[32], NARROW, accepts=either_zero(i2f[32]))
 def extend_sign_and_convert(n: Int, /) -> Float:
     """Extend to a word, which converts exactly."""
     return i2f32(resized(n, 32, is_signed=True))
 
 
-@rule(u2f[32], 64, when=lambda n: ult(n, 1 << PRECISION))
+@rule(u2f[32], 64, when=lambda n: ult(n, 1 << PRECISION), accepts=either_zero(u2f[32]))
 def convert_low_word(n: Int, /) -> Float:
     """Convert the low word, which is short enough to be exact."""
     return u2f32(lo(n))
@@ -79,26 +80,26 @@ def _to_nearest(n: Int, normalize: Normalizer) -> Single:
     return u2f32(ushr(ushr(leading, SPARE_BITS - 1) + odd_or_sticky, 1)) * weight
 
 
-@rule(u2f[32], 64)
+@rule(u2f[32], 64, accepts=either_zero(u2f[32]))
 def round_after_wide_multiply(n: Int, /) -> Float:
     """Normalize by a wide multiply, round to 24 bits in integers, and scale."""
     return _to_nearest(n, _by_multiplying)
 
 
-@rule(u2f[32], 64)
+@rule(u2f[32], 64, accepts=either_zero(u2f[32]))
 def round_after_shifts(n: Int, /) -> Float:
     """Normalize by shifts, round to 24 bits in integers, and scale."""
     return _to_nearest(n, _by_shifting)
 
 
-@rule(u2f32_rtz, 64)
+@rule(u2f32_rtz, 64, accepts=either_zero(u2f32_rtz))
 def truncate_after_shifts(n: Int, /) -> Float:
     """Normalize by shifts, keep 24 bits, and scale."""
     leading, _, weight = _leading_bits(n, _by_shifting)
     return u2f32(ushr(leading, SPARE_BITS)) * weight
 
 
-@rule(u2f32_rtz, 32)
+@rule(u2f32_rtz, 32, accepts=either_zero(u2f32_rtz))
 def clear_excess_bits(n: Int, /) -> Float:
     """Clear the bits that a single cannot hold, which makes the conversion exact."""
     excess = ufind_msb(ushr(n, SINGLE.fraction_bits) | 1)
@@ -106,7 +107,7 @@ def clear_excess_bits(n: Int, /) -> Float:
 
 
 def _declare_signed(signed: AnyOperation, unsigned: AnyOperation, widths: tuple[int, ...]) -> None:
-    @rule(signed, widths)
+    @rule(signed, widths, accepts=either_zero(signed))
     def convert_the_magnitude(n: Int, /) -> Float:
         """Convert the magnitude, and copy the sign."""
         sign = (hi(n) if n.width == 64 else n) & SINGLE.sign
@@ -117,18 +118,24 @@ _declare_signed(i2f[32], u2f[32], (64,))
 _declare_signed(i2f32_rtz, u2f32_rtz, (32, 64))
 
 
+def _truncated_magnitude(x: Single) -> Int:
+    # The integer step keeps a compiler from regrouping the subtraction with the sum that gave x.
+    magnitude = as_float(Fields(x).magnitude)
+    high = f2u32(magnitude * 2.0**-32)
+    return pack(f2u32(ffma(u2f32(high), -(2.0**32), magnitude)), high)
+
+
 @rule(f2u[64], 32)
 def convert_word_by_word(x: Float, /) -> Int:
     """Convert x / 2^32, then what that leaves. Neither has more bits than x, so both are exact."""
-    high = f2u32(x * 2.0**-32)
-    return pack(f2u32(ffma(u2f32(high), -(2.0**32), x)), high)
+    return _truncated_magnitude(x)
 
 
 @rule(f2i[64], 32)
 def convert_magnitude_and_negate(x: Float, /) -> Int:
     """Convert the magnitude, and negate it if x is negative."""
     mask = sign_mask(float_bits(x))
-    return negated_by(pack(mask, mask), f2u[64](fabs(x)))
+    return negated_by(pack(mask, mask), _truncated_magnitude(x))
 
 
 def _declare_to_narrow(width: int) -> None:

@@ -40,6 +40,7 @@ from lowtide.ops.floating import (
 from lowtide.ops.ieee import SINGLE
 from lowtide.ops.integer import ult, ushr
 from lowtide.ops.order import fsat, imax, imin, umin
+from lowtide.rules.allowances import flushing, same_number
 from lowtide.rules.float_bits import Fields
 from lowtide.rules.float_parts import ONE_WORD
 from lowtide.rules.registry import rule
@@ -52,8 +53,7 @@ def add_the_negation(a: Float, b: Float, /) -> Float:
 
 
 def _rounded_twice(result: Float, a: Float, b: Float, c: Float) -> Bool:
-    expected = prim.fadd(prim.fmul(a, b), c)
-    return prim.any_(prim.feq(result, expected), prim.all_(*map(prim.is_nan, (result, expected))))
+    return same_number(result, prim.fadd(prim.fmul(a, b), c))
 
 
 @rule(ffma, ONE_WORD, accepts=_rounded_twice)
@@ -62,8 +62,12 @@ def multiply_then_add(a: Float, b: Float, c: Float, /) -> Float:
     return a * b + c
 
 
-# The reciprocal's relative error can be twice as many ULP in the quotient, and rounding adds one.
-@rule(fdiv, 32, error="twice the reciprocal's plus 1 ULP: 6 ULP, where Vulkan asks for 2.5")
+# The reciprocal's ULP can be two of the quotient's. So can the rounding's, past a power of two.
+@rule(
+    fdiv,
+    32,
+    error="2 E + 2 ULP for a reciprocal good to E ULP: 7 at E = 2.5, where Vulkan asks for 2.5",
+)
 def multiply_by_reciprocal(a: Float, b: Float, /) -> Float:
     """Multiply by the reciprocal."""
     return a * frcp(b)
@@ -76,47 +80,38 @@ def divide_one(x: Float, /) -> Float:
 
 
 # The constant is 0.12u low and the product errs by u. An error of e * x in the exponent is a
-# relative one of e * x in the result, so at most 2.3 |x| ULP.
+# relative one of e * x in the result, so at most 2.3 |x| ULP. That can carry the result past a
+# power of two, where exp2's ULP is twice as large.
+#
+# No formula with exp2 in it can promise Vulkan's bound: exp2 alone may err by 3 + 2.88 |x| here.
 @rule(
     fexp,
     32,
-    error="that of the hardware's exp2, plus 2.3 |x| ULP, or 1.3 |x| if it multiplies to nearest; "
-    "within Vulkan's 3 + 2 |x| only on such hardware, with an exp2 good to 3 + 0.4 |x|",
+    error="2 E + 2.3 |x| ULP for an exp2 good to E ULP, which can pass Vulkan's 3 + 2 |x|",
 )
 def exponential_to_base_2(x: Float, /) -> Float:
     """exp2(x * log2(e))."""
     return fexp2(x * math.log2(math.e))
 
 
-# Multiplying by ln 2 makes an ULP count at most 2 ln 2 times. The constant is 0.03u high.
-@rule(
-    flog,
-    32,
-    error="1.39 times that of the hardware's log2, plus 1.1 ULP; "
-    "within Vulkan's 3 ULP only if log2 is good to 1.3",
-)
+# Multiplying by ln 2 makes an ULP count at most 2 ln 2 times. The constant is 0.03u high, and the
+# rounding counts twice past a power of two.
+@rule(flog, 32, error="1.4 E + 2.1 ULP for a log2 good to E ULP, which can pass Vulkan's 3")
 def logarithm_to_base_2(x: Float, /) -> Float:
     """log2(x) * ln(2)."""
     return flog2(x) * math.log(2)
 
 
-@rule(
-    fpow,
-    32,
-    error="that of exp2, plus 1.39 |y log2 x| (E + 1) ULP for a log2 good to E ULP; "
-    "Vulkan's bound is this formula's",
-)
+_BY_DEFINITION = "within Vulkan's bound, which is that of this formula"
+
+
+@rule(fpow, 32, error=_BY_DEFINITION)
 def power_by_logarithm(x: Float, y: Float, /) -> Float:
     """exp2(y * log2(x))."""
     return fexp2(y * flog2(x))
 
 
-@rule(
-    fsqrt,
-    32,
-    error="twice that of the inverse square root plus the reciprocal's: 6.5 ULP; "
-    "Vulkan's bound is this formula's",
-)
+@rule(fsqrt, 32, error=_BY_DEFINITION)
 def reciprocal_of_inverse_root(x: Float, /) -> Float:
     """1 / inversesqrt(x). Unlike x * inversesqrt(x), it gives 0 for 0."""
     return frcp(frsq(x))
@@ -126,16 +121,15 @@ def _scaled_as_glsl_asks(result: Float, x: Float, exponent: Word) -> Bool:
     """GLSL.std.450 leaves overflow and exponents above 128 open, and allows 0 below -126."""
     exact = prim.fscale(x, exponent)
     is_open = prim.any_(prim.slt(128, exponent), prim.not_(prim.is_finite(exact)))
-    tiny = (prim.feq(fflush.meaning(value), 0.0) for value in (x, exact))
-    may_vanish = prim.any_(prim.slt(exponent, -126), *tiny)
-    # A denormal result is inexact, and may be either neighbour.
+    # A result below the smallest normal is inexact, and may be either neighbour or flush.
+    is_tiny = prim.ule(prim.magnitude(exact), SINGLE.hidden_bit)
     distance = prim.add(prim.sub(prim.to_bits(result), prim.to_bits(exact)), 1)
-    is_denormal = prim.ule(prim.magnitude(exact), SINGLE.hidden_bit)
+    may_vanish = prim.any_(prim.slt(exponent, -126), prim.feq(fflush.meaning(x), 0.0), is_tiny)
     return prim.any_(
         is_open,
         prim.feq(result, exact),
         prim.all_(may_vanish, prim.feq(result, 0.0)),
-        prim.all_(is_denormal, prim.ule(distance, 2)),
+        prim.all_(is_tiny, prim.ule(distance, 2)),
     )
 
 
@@ -149,7 +143,10 @@ def multiply_by_two_powers(x: Float, exponent: Word, /) -> Float:
     fields = imin(imax(exponent, -reach), reach) + reach
     first = ushr(fields, 1)
     factors = [as_float(field << SINGLE.fraction_bits) for field in (first, fields - first)]
-    return x * factors[0] * factors[1]
+    # A compiler that regroups would multiply the factors first, and overflow. An integer step
+    # that changes only a NaN's payload keeps the two products apart.
+    halfway = umin(float_bits(x * factors[0]), SINGLE.sign | SINGLE.nan)
+    return as_float(halfway) * factors[1]
 
 
 def _with_sign_of(x: Fields, magnitude: Single) -> Word:
@@ -172,13 +169,13 @@ def subtract_floor(x: Float, /) -> Float:
     return x - ffloor(x)
 
 
-@rule(fround, ONE_WORD)
+@rule(fround, ONE_WORD, accepts=flushing(fround))
 def round_ties_to_even(x: Float, /) -> Float:
     """Round to nearest even, which is one of the choices that GLSL leaves."""
     return fround_even(x)
 
 
-@rule(fceil, 32)
+@rule(fceil, 32, accepts=flushing(fceil))
 def floor_of_negation(x: Float, /) -> Float:
     """-floor(-x)."""
     return -ffloor(-x)

@@ -32,6 +32,7 @@ from lowtide.ops.ieee import FORMATS
 from lowtide.ops.integer import ieq, uge, ult
 from lowtide.ops.order import FLOATING, nmax, nmin, umax, umin
 from lowtide.ops.table import AnyOperation
+from lowtide.rules.allowances import flushing
 from lowtide.rules.registry import rule
 
 BOXED = (16, 64)  # The widths that are not one plain word.
@@ -122,7 +123,7 @@ def bits_of_infinity(x: Float, /) -> Bool:
     return ieq(f.size, f.infinity)
 
 
-@rule(fstep)
+@rule(fstep, accepts=flushing(fstep))
 def compare_with_edge(edge: Float, x: Float, /) -> Float:
     """Compare and select."""
     return select(flt(x, edge), x.type.literal(0.0), 1.0)
@@ -187,7 +188,7 @@ def not_at_least_by_bits(a: Float, b: Float, /) -> Bool:
 
 
 def _declare_unordered(unordered: AnyOperation, ordered: AnyOperation) -> None:
-    @rule(unordered)
+    @rule(unordered, accepts=flushing(unordered))
     def ordered_or_nan(a: Float, b: Float, /) -> Bool:
         """Compare as numbers, and look for a NaN in the bits."""
         holds: Bool = ordered(a, b)
@@ -198,13 +199,13 @@ for _unordered, _ordered in ((fequ, feq), (fltu, flt), (fgeu, fge)):
     _declare_unordered(_unordered, _ordered)
 
 
-@rule(fneu)
+@rule(fneu, accepts=flushing(fneu))
 def not_equal(a: Float, b: Float, /) -> Bool:
     """Negate the test for equality."""
     return ~feq(a, b)
 
 
-@rule(fneo)
+@rule(fneo, accepts=flushing(fneo))
 def not_equal_nor_nan(a: Float, b: Float, /) -> Bool:
     """Negate the test for equality, and look for a NaN in the bits."""
     return _Pair(a, b).ordered & ~feq(a, b)
@@ -218,13 +219,13 @@ def _declare_extreme(of_numbers: AnyOperation, plain: AnyOperation, smaller: boo
         b_is_number = ult(Fields(b).size, Fields(b).infinity + 1)
         return select(bits_above_infinity(a) | (second_wins & b_is_number), b, a)
 
-    @rule(of_numbers)
+    @rule(of_numbers, accepts=flushing(of_numbers))
     def extreme_unless_nan(a: Float, b: Float, /) -> Float:
         """Find NaNs in the bits, and leave two numbers to the plain instruction."""
         both: Float = plain(a, b)
         return select(bits_above_infinity(a), b, select(bits_above_infinity(b), a, both))
 
-    @rule(plain)
+    @rule(plain, accepts=flushing(plain))
     def extreme_of_numbers(a: Float, b: Float, /) -> Float:
         """Let a NaN lose, as IEEE 754's minimumNumber and maximumNumber do."""
         result: Float = of_numbers(a, b)

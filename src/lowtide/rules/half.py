@@ -14,24 +14,17 @@ from lowtide.ops.boundary import as_float, float_bits, half_word, hi, lo, select
 from lowtide.ops.convert import (
     ROUNDED,
     f2f,
-    f2i,
-    f2i32,
-    f2u,
     f2u32,
     fquantize2f16,
-    i2f,
     pack_half_2x16,
-    resized,
-    u2f,
-    u2f32,
     unpack_half_2x16,
 )
-from lowtide.ops.expr import Bool, Float, Int, Single, Word
+from lowtide.ops.expr import Bool, Float, Single, Word
 from lowtide.ops.floating import fflush, ffma, fround_even
-from lowtide.ops.ieee import FORMATS, HALF, ROUNDING_MODES, SINGLE
-from lowtide.ops.integer import iabs, ieq, ilt, ishr, uge, ult, ushr
+from lowtide.ops.ieee import FORMATS, HALF, SINGLE
+from lowtide.ops.integer import ilt, ishr, uge, ult, ushr
 from lowtide.ops.order import imax, imin, umax, umin
-from lowtide.ops.table import INTS
+from lowtide.rules.allowances import same_number
 from lowtide.rules.registry import rule
 
 EXTRA_BITS = SINGLE.fraction_bits - HALF.fraction_bits
@@ -163,7 +156,7 @@ def step_down_if_negative(x: Float, /) -> Float:
     return _directed(source, select(ult(SINGLE.sign, source.word), 1, 0))
 
 
-def _as_if_normal(magnitude: Word) -> Word:
+def as_if_normal(magnitude: Word) -> Word:
     return (magnitude << EXTRA_BITS) + REBIAS
 
 
@@ -173,7 +166,7 @@ def widened_magnitude(magnitude: Word) -> Single:
     A denormal that is read as normal gives n, and its value is 2n - 2^-14. That is below n for
     denormals and for nothing else.
     """
-    normal = _as_if_normal(magnitude)
+    normal = as_if_normal(magnitude)
     denormal = ffma(as_float(normal), 2.0, -SMALLEST_NORMAL)
     return as_float(imin(normal, float_bits(denormal)))
 
@@ -199,19 +192,23 @@ def widen_the_word(x: Float, /) -> Float:
     return move_fields_and_rebias(half_word(x))
 
 
-@rule(pack_half_2x16)
+def _packed_with_any_nans(result: Word, low: Single, high: Single) -> Bool:
+    def holds(word: Word, x: Single) -> Bool:
+        half, nearest = prim.from_bits(prim.zext(word, 16)), f2f[16].meaning(x)
+        return prim.ite(prim.is_nan(x), prim.is_nan(half), prim.eq(half, nearest))
+
+    return prim.all_(holds(result, low), holds(prim.lshr(result, 16), high))
+
+
+@rule(pack_half_2x16, accepts=_packed_with_any_nans)
 def round_each_and_merge(low: Single, high: Single, /) -> Word:
     """Round each to nearest even, and merge them."""
     return half_word(f2f16_rtne(low)) | half_word(f2f16_rtne(high)) << 16
 
 
-def _same_float(a: Float, b: Float) -> Bool:
-    return prim.any_(prim.feq(a, b), prim.all_(prim.is_nan(a), prim.is_nan(b)))
-
-
 def _kept_or_flushed(result: Float, half: Float) -> Bool:
     forms = (prim.fconvert["rtne"](form, result.width) for form in (half, fflush.meaning(half)))
-    return prim.any_(*(_same_float(result, form) for form in forms))
+    return prim.any_(*(same_number(result, form) for form in forms))
 
 
 def _either_neighbour(result: Float, x: Float) -> Bool:
@@ -247,54 +244,3 @@ def round_in_place(x: Single, /) -> Single:
     special = umax(source.magnitude, SINGLE.infinity)
     magnitude = select(overflows, special, select(underflows, 0, normal))
     return as_float(magnitude | (source.word ^ source.magnitude))
-
-
-def _below_2_to_16(magnitude: Int) -> Word:
-    """65535 in place of anything larger: in every mode they round alike."""
-    if magnitude.width == 64:
-        return select(ieq(hi(magnitude), 0), umin(lo(magnitude), 0xFFFF), 0xFFFF)
-    return umin(resized(magnitude, 32), 0xFFFF)
-
-
-def _from_integer(n: Int, is_signed: bool, mode: str) -> Float:
-    whole = n if n.width == 64 else resized(n, 32, is_signed)
-    negative = ilt(whole if is_signed else whole.type.constant(0), 0)
-    magnitude = iabs(whole) if is_signed else whole
-    bits = float_bits(u2f32(_below_2_to_16(magnitude) if n.width > 16 else magnitude))
-    if n.width == 8 or mode == "rtz":
-        raised = bits - REBIAS
-    elif mode == "rtne":
-        raised = to_nearest_even(bits, -REBIAS)
-    else:
-        away, toward = EXTRA_MASK - REBIAS, -REBIAS
-        raised = bits + select(negative, *((away, toward) if mode == "rd" else (toward, away)))
-    # Taking off the bias makes zero negative, and nothing else.
-    return word_to_half(ushr(imax(raised, 0), EXTRA_BITS) | select(negative, HALF.sign, 0))
-
-
-def _declare_from_integers(is_signed: bool, mode: str | None) -> None:
-    plain = (i2f if is_signed else u2f)[16]
-
-    @rule(ROUNDED[plain, mode] if mode else plain)
-    def through_an_exact_single(n: Int, /) -> Float:
-        """Convert at most 16 bits to a single, which is exact, and round its bits."""
-        return _from_integer(n, is_signed, mode or "rtne")
-
-
-def _declare_to_integers(width: int) -> None:
-    @rule(f2u[width], 16)
-    def truncate_the_magnitude(x: Float, /) -> Int:
-        """Widen as if the half were normal and positive: the others that fit give 0 anyway."""
-        return resized(f2u32(as_float(_as_if_normal(half_word(x) & MAGNITUDE))), width)
-
-    @rule(f2i[width], 16)
-    def truncate_as_single(x: Float, /) -> Int:
-        """Widen as if the half were normal: a denormal gives 0 anyway."""
-        return resized(f2i32(roughly_widened(x)), width, is_signed=True)
-
-
-for _mode in (None, *ROUNDING_MODES):
-    _declare_from_integers(False, _mode)
-    _declare_from_integers(True, _mode)
-for _width in INTS:
-    _declare_to_integers(_width)

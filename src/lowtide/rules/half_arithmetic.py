@@ -6,12 +6,10 @@ float step sees one, and each step is exact or too close to exact for its roundi
 
 from __future__ import annotations
 
-from lowtide.ops import prim
 from lowtide.ops.boundary import as_float, float_bits, half_word, select, word_to_half
 from lowtide.ops.convert import f2f
-from lowtide.ops.expr import Bool, Float, Single, Word
+from lowtide.ops.expr import Float, Single, Word
 from lowtide.ops.floating import (
-    fabs,
     fadd,
     fdiv,
     fexp,
@@ -49,9 +47,14 @@ from lowtide.rules.registry import rule
 WIDEST_SCALING = 42
 
 
+def _without_sign(x: Single) -> Single:
+    """Unlike `fabs`, this is sure to clear the sign of a zero."""
+    return as_float(Fields(x).magnitude)
+
+
 def _nearest_on_grid(x: Single) -> Word:
     """The bits of the half nearest to |x|, for a multiple of 2^-24: denormals need no rounding."""
-    return ushr(to_nearest_even(aligned(fabs(x)), -ALIGNED_OFFSET), EXTRA_BITS)
+    return ushr(to_nearest_even(aligned(_without_sign(x)), -ALIGNED_OFFSET), EXTRA_BITS)
 
 
 @rule(fadd, 16)
@@ -105,27 +108,17 @@ def fraction_as_single(x: Float, /) -> Float:
 def fraction_of_magnitude(x: Float, /) -> Float:
     """Take the magnitude's fraction as a single. It is a half already, so nothing rounds."""
     a = Fields(x)
-    fraction = fabs(ffract(widened_magnitude(a.magnitude)))
+    fraction = _without_sign(ffract(widened_magnitude(a.magnitude)))
     finite = ushr(aligned(fraction) - ALIGNED_OFFSET, EXTRA_BITS) | a.sign
     return word_to_half(select(ult(HALF.infinity, a.magnitude), half_word(x), finite))
 
 
 def _declare_through_singles(operation: AnyOperation) -> None:
-    def is_close(result: Float, *operands: Float) -> Bool:
-        """The nearest half or the one next to it. Vulkan's bounds for halves are all wider."""
-        nearest = operation.meaning(*operands)
-        distance = prim.add(prim.sub(prim.to_bits(result), prim.to_bits(nearest)), 1)
-        return prim.any_(
-            prim.not_(prim.all_(*map(prim.is_finite, (nearest, *operands)))),
-            prim.feq(result, nearest),
-            prim.ule(distance, 2),
-        )
-
-    @rule(operation, 16, accepts=is_close, error="0.51 ULP, or 1.01 with native conversions")
+    @rule(operation, 16, error="one rounding to a half, plus that of the 32-bit operation")
     def through_singles(*operands: Float) -> Float:
         """Widen, work on singles, and round. A single's error is a small part of a half's ULP."""
         return f2f16(operation(*map(f2f[32], operands)))
 
 
-for _operation in (ffma, fdiv, frcp, fsqrt, frsq, fexp, fexp2, flog, flog2, fpow):
+for _operation in (fdiv, frcp, fsqrt, frsq, fexp, fexp2, flog, flog2, fpow):
     _declare_through_singles(_operation)

@@ -20,28 +20,33 @@ from lowtide.ops.order import (
     nmax,
     nmin,
 )
+from lowtide.ops.table import AnyOperation
+from lowtide.rules.allowances import flushing
 from lowtide.rules.registry import rule
 
 
 def _declare_three_operand_rules(order: Order) -> None:
     """Constant operands come last, so each rule lets them meet first and fold."""
 
-    @rule(order.min3)
+    def rule_for(op: AnyOperation) -> Callable[[Callable[..., Any]], Any]:
+        return rule(op, accepts=flushing(op) if order is FLOATING else None)
+
+    @rule_for(order.min3)
     def two_minima(x: Any, a: Any, b: Any, /) -> Any:
         """Take the minimum twice."""
         return order.min(x, order.min(a, b))
 
-    @rule(order.max3)
+    @rule_for(order.max3)
     def two_maxima(x: Any, a: Any, b: Any, /) -> Any:
         """Take the maximum twice."""
         return order.max(x, order.max(a, b))
 
-    @rule(order.mid3)
+    @rule_for(order.mid3)
     def median_as_clamp(x: Any, a: Any, b: Any, /) -> Any:
         """Clamp x between the other two. If those are constants, two of the four steps fold."""
         return order.min(order.max(x, order.min(a, b)), order.max(a, b))
 
-    @rule(order.clamp)
+    @rule_for(order.clamp)
     def maximum_then_minimum(x: Any, low: Any, high: Any, /) -> Any:
         """Raise to the lower bound, then cut to the upper."""
         return order.min(order.max(x, low), high)
@@ -65,13 +70,13 @@ _declare_by_comparison(UNSIGNED, ult)
 _declare_by_comparison(SIGNED, ilt)
 
 
-@rule(nclamp)
+@rule(nclamp, accepts=flushing(nclamp))
 def maximum_then_minimum_of_numbers(x: Float, low: Float, high: Float, /) -> Float:
     """Raise to the lower bound, then cut to the upper."""
     return nmin(nmax(x, low), high)
 
 
-@rule(fsat)
+@rule(fsat, accepts=flushing(fsat))
 def clamp_to_unit_interval(x: Float, /) -> Float:
     """Raise to 0, then cut to 1."""
     return fmin(fmax(x, 0.0), 1.0)
