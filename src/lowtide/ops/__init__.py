@@ -1,5 +1,14 @@
 """What operations mean. Importing the package declares all of them."""
 
-from lowtide.ops import boundary, convert, floating, identities, integer, languages, order
+from lowtide.ops import boundary, convert, floating, identities, integer, languages, machine, order
 
-__all__ = ["boundary", "convert", "floating", "identities", "integer", "languages", "order"]
+__all__ = [
+    "boundary",
+    "convert",
+    "floating",
+    "identities",
+    "integer",
+    "languages",
+    "machine",
+    "order",
+]
