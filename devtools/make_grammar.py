@@ -9,7 +9,7 @@ from pathlib import Path
 
 OUTPUT = Path(__file__).parent.parent / "src/lowtide/ir/grammar.py"
 ENUMS = ["Capability", "Decoration", "ExecutionMode", "ExecutionModel", "StorageClass"]
-ENUMS += ["BuiltIn", "Scope", "MemoryModel", "MemoryAccess", "GroupOperation"]
+ENUMS += ["BuiltIn", "Scope", "MemoryModel", "MemoryAccess", "MemorySemantics", "GroupOperation"]
 SETS = {"Glsl": "glsl.std.450", "Amd": "spv-amd-shader-trinary-minmax"}
 LETTERS = {
     "LiteralString": "s",

@@ -17,7 +17,7 @@ def successors(module: Module, block: Block) -> list[int]:
     return []
 
 
-def _postorder(root: int, edges: dict[int, list[int]]) -> list[int]:
+def postorder(root: int, edges: dict[int, list[int]]) -> list[int]:
     order, seen = [], {root}
     stack = [(root, iter(edges.get(root, ())))]
     while stack:
@@ -39,7 +39,7 @@ class Dominance:
     def __init__(self, module: Module, function: Function) -> None:
         edges = {block.label: successors(module, block) for block in function.blocks}
         entry = function.blocks[0].label
-        order = _postorder(entry, edges)[::-1]
+        order = postorder(entry, edges)[::-1]
         rank = {label: position for position, label in enumerate(order)}
         forward: dict[int, list[int]] = {label: [] for label in order}
         for label in order:
@@ -65,7 +65,7 @@ class Dominance:
 
         # In postorder a subtree is the run of numbers that ends at its root.
         self._span: dict[int, tuple[int, int]] = {}
-        for number, label in enumerate(_postorder(entry, children)):
+        for number, label in enumerate(postorder(entry, children)):
             first = self._span[children[label][0]][0] if label in children else number
             self._span[label] = first, number
 

@@ -1,1 +1,1 @@
-"""The back end for ir3, the instruction set of Adreno GPUs."""
+"""The Adreno back end. `compiler` lists its stages, and `sim` judges what they write."""
