@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import gc
 from typing import NamedTuple
 
@@ -9,6 +10,9 @@ from lowtide.passes.pipeline import lower_module
 from lowtide.spirv.read import read_module
 from lowtide.spirv.write import write_module
 from lowtide.target.options import Options
+
+# Plans and rules are built on first use and then shared, so threads take turns.
+_ONE_AT_A_TIME = _thread.allocate_lock()
 
 
 class Lowered(NamedTuple):
@@ -18,6 +22,11 @@ class Lowered(NamedTuple):
 
 
 def lower_bytes(spirv: bytes, options: Options) -> Lowered:
+    with _ONE_AT_A_TIME:
+        return _lower_bytes(spirv, options)
+
+
+def _lower_bytes(spirv: bytes, options: Options) -> Lowered:
     # A module is millions of objects that all stay alive, so collecting would only rescan them.
     was_collecting = gc.isenabled()
     gc.disable()

@@ -25,7 +25,14 @@ class LowtideError(Exception):
         self.file = file
 
     def __str__(self) -> str:
-        return ": ".join(part for part in (self.file, self.place, self.cause) if part)
+        return ": ".join(filter(None, (self.file, _tidy(self.place), _tidy(self.cause))))
+
+
+def _tidy(text: str) -> str:
+    """Text that quotes an input may hold anything, at any length."""
+    if len(text) > 800:
+        text = f"{text[:400]} ... {text[-395:]}"
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 class MalformedError(LowtideError):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from typing import BinaryIO, TextIO
 
 from lowtide.errors import HostError
 from lowtide.limits import MAX_MODULE_BYTES
@@ -22,7 +23,7 @@ def read_limited(path: str) -> bytes:
     """A file's bytes, up to one more than a module may have."""
     try:
         if path == STANDARD_STREAM:
-            return sys.stdin.buffer.read(MAX_MODULE_BYTES + 1)
+            return _binary(sys.stdin).read(MAX_MODULE_BYTES + 1)
         with open(path, "rb") as file:
             # A read reserves all that it is asked for. Pipes and devices have no size.
             size = os.fstat(file.fileno()).st_size or MAX_MODULE_BYTES
@@ -35,8 +36,10 @@ def write_whole(path: str, data: bytes, make_folders: bool = False) -> None:
     """Replace a file in one step. On any failure the earlier file stays as it was."""
     try:
         if path == STANDARD_STREAM:
-            sys.stdout.buffer.write(data)
-            sys.stdout.buffer.flush()
+            stream, rest = _binary(sys.stdout), memoryview(data)
+            while rest:  # An unbuffered stream may take only part.
+                rest = rest[stream.write(rest) :]
+            stream.flush()
         elif os.path.exists(path) and not os.path.isfile(path):
             with open(path, "wb") as device:  # Such as /dev/null, which must not be replaced.
                 device.write(data)
@@ -45,6 +48,12 @@ def write_whole(path: str, data: bytes, make_folders: bool = False) -> None:
     except OSError as error:
         name = "standard output" if path == STANDARD_STREAM else shown(path)
         raise HostError("", f"cannot write it: {error.strerror}", name) from None
+
+
+def _binary(stream: TextIO | None) -> BinaryIO:
+    if stream is None:
+        raise OSError(0, "it is closed")
+    return stream.buffer
 
 
 def _replace(path: str, data: bytes, make_folders: bool) -> None:

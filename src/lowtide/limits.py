@@ -12,3 +12,4 @@ MAX_COPIED_SCALARS = 65_536
 MAX_INSTRUCTION_WORDS = 0xFFFF
 # For glslang or spirv-as on one source. Either takes well under a second on a real one.
 MAX_COMPILE_SECONDS = 120
+MAX_COMPILE_BYTES = 1 << 30

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Generator
 from typing import TYPE_CHECKING, NamedTuple
 
+from lowtide.batch.tasks import Task
 from lowtide.driver import Lowered, lower_bytes
 from lowtide.errors import LimitError, LowtideError
 from lowtide.files import shown
@@ -23,6 +24,7 @@ class Done(NamedTuple):
 
 
 Outcome = Done | LowtideError
+Outcomes = Generator[tuple[Task, Outcome], None, None]
 
 
 class Work(NamedTuple):
@@ -51,7 +53,10 @@ class Work(NamedTuple):
             return error.with_traceback(None)
         except MemoryError:
             return LimitError("", "there is not enough memory to lower it", shown(path))
+        except Exception as error:  # Even a bug in lowtide must not stop the rest of a batch.
+            return LowtideError("", f"lowtide failed, which is a bug: {error!r}", shown(path))
+        lowered.notes[:0] = loaded.notes
         return Done(lowered, lowered.spirv != loaded.spirv, loaded.dependencies, figures)
 
-    def each(self, paths: Sequence[str]) -> list[Outcome]:
-        return [self.lower(path, self.load(path)) for path in paths]
+    def do(self, path: str) -> Outcome:
+        return self.lower(path, self.load(path))

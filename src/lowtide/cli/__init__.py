@@ -28,7 +28,7 @@ COMMANDS = {
     "ir3": "compile a compute shader to Adreno assembly",
 }
 REFUSED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
-_NEGATIVE_NUMBER = re.compile(r"-(\d|\.\d|inf|nan)", re.IGNORECASE)
+_NEGATIVE_NUMBER = r"(?i)-(\d|\.\d|inf|nan)"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -55,11 +55,16 @@ def _dispatch(words: Sequence[str]) -> int:
     command = importlib.import_module(f"{__name__}.{name}")
     # A fixed width saves importing shutil to measure the terminal.
     formatter = functools.partial(argparse.HelpFormatter, width=100, max_help_position=32)
-    parser = _Parser(f"lowtide {name}", description=command.__doc__, formatter_class=formatter)
+    parser = _Parser(
+        f"lowtide {name}",
+        description=command.__doc__,
+        formatter_class=formatter,
+        allow_abbrev=False,
+    )
     command.configure(parser)
     if name in ("eval", "explain"):
         # A leading space keeps argparse from taking -1e22 for an option.
-        arguments = [f" {word}" if _NEGATIVE_NUMBER.match(word) else word for word in arguments]
+        arguments = [f" {word}" if re.match(_NEGATIVE_NUMBER, word) else word for word in arguments]
     args, rest = parser.parse_known_args(arguments)
     status: int = command.run(parser.parse_intermixed_args(arguments) if rest else args)
     return status
@@ -68,7 +73,7 @@ def _dispatch(words: Sequence[str]) -> int:
 def main(words: Sequence[str] | None = None) -> int:
     try:
         status = _dispatch(sys.argv[1:] if words is None else words)
-        sys.stdout.flush()
+        print(end="", flush=True)
         return status
     except UsageError as error:
         print(f"lowtide: {error}", file=sys.stderr)
@@ -79,8 +84,16 @@ def main(words: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except OSError as error:
-        # Standard output is full or closed. Python would try it again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):
             print(f"lowtide: {error}", file=sys.stderr)
         return REFUSED
+    finally:
+        _drop_unwritable_output()
+
+
+def _drop_unwritable_output() -> None:
+    """If standard output is full or closed, Python would try it again as it exits."""
+    try:
+        print(end="", flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

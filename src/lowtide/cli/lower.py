@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import argparse
 import collections
+import os
 import signal
 import sys
 from typing import Any
 
-from lowtide.batch.local import Outcomes, default_jobs, run_locally
+from lowtide.batch.local import default_jobs, run_locally
 from lowtide.batch.tasks import Task, Tasks, plan_tasks
-from lowtide.batch.work import Outcome, Work
+from lowtide.batch.work import Outcome, Outcomes, Work
 from lowtide.cli import INTERRUPTED, REFUSED, WRONG_USAGE, options
 from lowtide.errors import LowtideError, UsageError
 from lowtide.files import STANDARD_STREAM, shown, write_whole
 from lowtide.target.profile import preset_names
+
+_TERMINATED = 128 + signal.SIGTERM  # As a shell reports it.
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +26,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", required=True, metavar="OUT", help="a file or -; a folder for several")
     add("--stats", action="store_true", help="print the before and after report")
     add("--depfile", metavar="FILE", help="write the files that each output was made from")
-    add("-j", dest="jobs", type=options.positive, metavar="N", help="use N processes")
+    add(
+        "-j",
+        dest="jobs",
+        type=options.positive,
+        metavar="N",
+        help="use N processes (default: one a core, or fewer for a small batch)",
+    )
     add("--scheduler", metavar="ADDRESS", help="use a Dask cluster")
     options.add_lowering_options(parser)
     options.add_source_options(parser)
@@ -31,15 +40,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     work = Work(options.options_from(args), options.source_settings(args), args.stats)
-    if not args.output:
-        raise UsageError("-o", "the output's name is empty")
     tasks = plan_tasks(args.inputs, args.output)
+    if args.depfile is not None:
+        _check_depfile(args.depfile, tasks.accepted)
+    jobs = args.jobs or default_jobs(tasks.accepted)
     if args.scheduler:
         from lowtide.batch.cluster import run_on_cluster
 
-        outcomes = run_on_cluster(tasks.accepted, work, args.scheduler)
+        outcomes = run_on_cluster(tasks.accepted, work, args.scheduler, jobs)
     else:
-        outcomes = run_locally(tasks.accepted, work, args.jobs or default_jobs(tasks.accepted))
+        outcomes = run_locally(tasks.accepted, work, jobs)
     batch = _Batch(tasks)
     batch.collect(outcomes)
 
@@ -52,12 +62,26 @@ def run(args: argparse.Namespace) -> int:
     if batch.figures:
         from lowtide.stats import report
 
-        stream = sys.stderr if args.output == STANDARD_STREAM else sys.stdout
+        stream = sys.stderr if STANDARD_STREAM in (args.output, args.depfile) else sys.stdout
         counts = ", ".join(f"{count} {name}" for name, count in sorted(batch.lowered.items()))
         print(f"operations lowered: {counts or 'none'}\n\n{report(batch.figures)}", file=stream)
     if tasks.into_folder:
         print(batch.summary(), file=sys.stderr)
     return batch.status
+
+
+def _check_depfile(path: str, tasks: list[Task]) -> None:
+    if not path:
+        raise UsageError("--depfile", "its name is empty")
+    if any(task.output == STANDARD_STREAM for task in tasks):
+        raise UsageError("--depfile", "a rule needs a file for its target, and -o - names none")
+    taken = {os.path.abspath(name) for task in tasks for name in task if name != STANDARD_STREAM}
+    if os.path.abspath(path) in taken:
+        raise UsageError("--depfile", f"{shown(path)} is also an input or an output")
+
+
+def _interrupt(number: int, _: object) -> None:
+    raise KeyboardInterrupt(number)
 
 
 class _Batch:
@@ -76,18 +100,20 @@ class _Batch:
     def collect(self, outcomes: Outcomes) -> None:
         for refusal in self.tasks.refusals:
             self._refuse(refusal)
-        if len(self.undone) > 1 and sys.stderr.isatty():
+        if len(self.undone) > 1 and sys.stderr and sys.stderr.isatty():
             from tqdm import tqdm
 
             tqdm.monitor_interval = 0  # Its thread would be running when the workers are forked.
             self._bar = tqdm(total=len(self.undone), unit="file", leave=False)
-        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        previous = signal.signal(signal.SIGTERM, _interrupt)
         try:
             for task, outcome in outcomes:
                 self._finish(task, outcome)
-        except KeyboardInterrupt:
-            self._abandon("interrupted", INTERRUPTED)
+        except KeyboardInterrupt as stop:
+            self._abandon("interrupted", _TERMINATED if stop.args else INTERRUPTED)
         except LowtideError as error:
+            if not any(self.counts.values()):
+                raise  # Nothing was started, so there is no account to give.
             self._abandon(str(error), REFUSED)
         finally:
             outcomes.close()

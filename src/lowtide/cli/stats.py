@@ -23,7 +23,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _programs(folder: str, other: str) -> dict[str, str]:
-    names = shaders_in(folder, skipped=other)
+    refusals: list[LowtideError] = []
+    names = list(shaders_in(folder, other, refusals))
+    if refusals:
+        raise refusals[0]
     return {output_name(name): os.path.join(folder, name) for name in names}
 
 
