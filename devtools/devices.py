@@ -63,6 +63,7 @@ def _wgpu_device():
     import wgpu
     from wgpu.backends.wgpu_native.extras import set_instance_extras
 
+    wgpu.logger.setLevel("ERROR")  # It warns of each decoration that it ignores.
     set_instance_extras(backends=["Vulkan"])
     for adapter in wgpu.gpu.enumerate_adapters_sync():
         if "llvmpipe" in adapter.info["device"]:

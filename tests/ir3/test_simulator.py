@@ -203,12 +203,12 @@ def test_integer_to_float_rounds_as_asked(flag, mode):
         assert evaluate(f"cov.{kind}32f32 {flag}r2.x, r1.x", rows) == expected
 
 
-def test_only_the_paired_use_of_madsh_survives_swapped_halves():
+def test_madsh_takes_the_high_half_of_its_second_source():
     first = "mull.u r2.x, r1.x, r1.y\nmadsh.m16 r2.x, r1.x, r1.y, r2.x\n"
     both = first + "madsh.m16 r2.x, r1.y, r1.x, r2.x"
     a, b = row = [0x12345678, 0x9ABCDEF1]
-    assert evaluate(both, [row]) == evaluate(both, [row], swap_madsh=True) == [a * b % WORD]
-    assert evaluate(first, [row]) != evaluate(first, [row], swap_madsh=True)
+    assert evaluate(both, [row]) == [a * b % WORD]
+    assert evaluate(first, [row]) == [(a & 0xFFFF) * b % WORD]
 
 
 @pytest.mark.parametrize(

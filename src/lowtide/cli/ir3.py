@@ -22,6 +22,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if not args.target:
+        raise UsageError("--target", "name adreno-a3xx or adreno-a6xx")
     chosen = options.options_from(args)
     generation_for(chosen)  # Wrong usage is reported before the input is read.
     if not args.output:

@@ -12,11 +12,11 @@ The IR is SPIR-V itself, decoded. These hold from reading to writing:
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from lowtide.errors import LimitError
 from lowtide.ir.grammar import LAYOUTS, Op
-from lowtide.limits import MAX_ID_BOUND
+from lowtide.limits import MAX_ID_BOUND, MAX_INSTRUCTION_WORDS
 
 VERSION_1_3, VERSION_1_4, VERSION_1_5, VERSION_1_6 = 0x10300, 0x10400, 0x10500, 0x10600
 
@@ -39,8 +39,8 @@ class Inst:
 
     def ids(self) -> Sequence[int]:
         """The operands that are ids. Any word of an unknown instruction may be one."""
-        count = _LEADING_IDS.get(self.opcode)
-        if count is not None:
+        count, reach = _LEADING_IDS.get(self.opcode, _NO_SHORTCUT)
+        if len(self.operands) <= reach:
             return self.operands[:count]
         return [self.operands[at] for at in id_positions(self.opcode, self.operands)]
 
@@ -50,15 +50,32 @@ def name_in(enumeration: type, value: int) -> str:
     return next((name for name, v in vars(enumeration).items() if v == value), str(value))
 
 
-# For the common layouts: how many operands are ids, all before the first literal.
-_LEADING_IDS = {
-    opcode: pattern.count("i") + (tail == "i") * 0xFFFF
-    for opcode, (_, _, _, pattern, tail) in LAYOUTS.items()
-    if "i" not in (pattern + tail).lstrip("i") and "m" not in pattern
-}
-del _LEADING_IDS[Op.SpecConstantOp]
+def _leading_ids(pattern: str, tail: str) -> tuple[int, int]:
+    """The ids that come first, and how many operands there can be before another id."""
+    kinds = pattern + tail
+    rest = kinds.lstrip("i")
+    if not rest:
+        return MAX_INSTRUCTION_WORDS, MAX_INSTRUCTION_WORDS
+    count = len(kinds) - len(rest)
+    return count, count + 1 if "i" in rest or "m" in rest else MAX_INSTRUCTION_WORDS
+
+
+_SHORTCUTS = {kinds: _leading_ids(*kinds) for kinds in {layout[3:] for layout in LAYOUTS.values()}}
+_LEADING_IDS = {opcode: _SHORTCUTS[layout[3:]] for opcode, layout in LAYOUTS.items()}
+_NO_SHORTCUT = _LEADING_IDS[Op.SpecConstantOp] = 0, 0
 # Of a memory-access mask's parameters, the alignment (bit 1) is a literal and these are ids.
 _MEMORY_ID_BITS = 0x30018
+
+
+def ids_in(instructions: Iterable[Inst]) -> set[int]:
+    """Every id that these use. It is `Inst.ids` without a call for each instruction."""
+    found: list[int] = []
+    for inst in instructions:
+        count, reach = _LEADING_IDS.get(inst.opcode, _NO_SHORTCUT)
+        operands = inst.operands
+        size = len(operands)
+        found += operands if size <= count else operands[:count] if size <= reach else inst.ids()
+    return set(found)
 
 
 def id_positions(opcode: int, operands: Sequence[int]) -> Iterator[int]:

@@ -35,6 +35,8 @@ def umul_low(a: Word, b: Word, /) -> Word:
 @op(WORD)
 def imadsh_mix16(a: Word, b: Word, c: Word, /) -> Word:
     """`madsh.m16`: the low half of a times the high half of b, shifted up 16 bits, plus c."""
+    # Mesa 24.1's nir_opcodes.py has the halves the other way round. But its nir_opt_algebraic.py
+    # drops the instruction when a's low half or b's high half is zero, and devices run that.
     return prim.add(prim.shl(prim.mul(_low_half(a), prim.lshr(b, 16)), 16), c)
 
 

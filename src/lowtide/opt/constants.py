@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from lowtide.ir.grammar import ExecutionMode, Op, StorageClass
-from lowtide.ir.module import Inst, Module
+from lowtide.ir.module import Inst, Module, ids_in
 from lowtide.ir.types import Types
 from lowtide.ops.convert import resized
 from lowtide.ops.expr import BOOL, F16, Int, Value
@@ -36,6 +36,7 @@ class PointerUses:
         parameters = {function.id: function.parameters for function in module.functions}
         # Writing through a chain, or through a parameter, writes what it was made from.
         sources: dict[int, list[int]] = {}
+        others: list[Inst] = []
         for function in module.functions:
             for block in function.blocks:
                 for inst in block.instructions:
@@ -50,8 +51,9 @@ class PointerUses:
                             parameters[operands[0]], operands[1:], strict=True
                         ):
                             self.arguments.setdefault(parameter.result, []).append(argument)
-                    elif opcode != Op.Load and not codes.is_debug(inst):
-                        self.escaped.update(inst.ids())
+                    elif opcode != Op.Load and (opcode != Op.ExtInst or not codes.is_debug(inst)):
+                        others.append(inst)
+        self.escaped |= ids_in(others)
         # Another module, or an instruction that takes a function, may call these with anything.
         self.open_parameters = {
             parameter.result

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from lowtide.errors import UnsupportedError
 from lowtide.ir.grammar import Capability, Decoration, ExecutionMode, Glsl, Op
 from lowtide.ir.module import Inst
 from lowtide.ir.types import Shape
-from lowtide.ops.boundary import half_word
+from lowtide.ops.boundary import half_word, word_to_half
 from lowtide.ops.convert import ROUNDED, f2f, pack_half_2x16, unpack_half_2x16
 from lowtide.ops.expr import F16, F32, OPERATIONS, Float, Int, Type
 from lowtide.ops.floating import fdiv, fflush, ffma, fmul, frcp, ldexp
 from lowtide.ops.ieee import FORMATS
-from lowtide.ops.integer import ior, ishl, ushr
+from lowtide.ops.integer import iand, ior, ishl, ushr
+from lowtide.ops.languages import VARIANTS
 from lowtide.ops.order import FLOATING, SIGNED, fsat
 from lowtide.ops.table import AnyOperation
 from lowtide.passes.builder import Builder, Scalar
@@ -23,6 +24,7 @@ from lowtide.passes.memory import Memory
 from lowtide.passes.outline import is_outlined
 from lowtide.rules.divide import FROM_QUOTIENT
 from lowtide.spirv.opmap import GLSL, SPELLINGS, TWO_RESULTS, operation_for
+from lowtide.target.options import Options, effective_profile
 
 PACK_HALF, UNPACK_HALF = GLSL + Glsl.PackHalf2x16, GLSL + Glsl.UnpackHalf2x16
 _THROUGH_POINTER = (GLSL + Glsl.Modf, GLSL + Glsl.Frexp)
@@ -51,6 +53,7 @@ _SIGNLESS = {
 }
 
 
+@lru_cache(maxsize=None)
 def operations_of(code: int, result_width: int) -> list[AnyOperation]:
     if code in TWO_RESULTS:
         return [OPERATIONS[name] for name in TWO_RESULTS[code]]
@@ -58,21 +61,35 @@ def operations_of(code: int, result_width: int) -> list[AnyOperation]:
     return [op] if op else []
 
 
+def _is_bound_by_mode(job: Job, code: int) -> bool:
+    """It is a pack or an unpack of halves, and must do more than the instruction promises."""
+    if code == PACK_HALF and job.modes.half_rounding:
+        return True
+    return code in (PACK_HALF, UNPACK_HALF) and job.modes.loses_half_denormals
+
+
 def suspect_codes(job: Job) -> set[int]:
     """The codes that may need lowering even where the target has all their types."""
     if job.lacks("opcode_signedness"):
         return set(CODES)
-    native, modes, registers = job.profile.native, job.modes, job.carriers.registers
-    suspect = {PACK_HALF} if modes.half_rounding else set()
+    registers = job.carriers.registers
+    suspect = {code for code in (PACK_HALF, UNPACK_HALF) if _is_bound_by_mode(job, code)}
     if F16 in registers or job.module.declared_capabilities() & _ROUNDING_CAPABILITIES:
         suspect |= {Op.FConvert, Op.ConvertUToF, Op.ConvertSToF}
-    widths = {type.width for type in registers} - {1}
-    for code in CODES:
-        for op in {op for width in widths for op in operations_of(code, width)}:
-            for meant in (modes.variants.get(op, op), _SPECIAL_CASES.get(op, op)):
-                if any((meant, w) not in native for w in widths.intersection(meant.widths)):
-                    suspect.add(code)
-    return suspect
+    return suspect | _not_all_native(job.options, frozenset(t.width for t in registers) - {1})
+
+
+@lru_cache(maxsize=64)
+def _not_all_native(options: Options, widths: frozenset[int]) -> set[int]:
+    profile = effective_profile(options)
+    variants = VARIANTS[profile.semantics]
+    return {
+        code
+        for code in CODES
+        for op in {op for width in widths for op in operations_of(code, width)}
+        for meant in (variants.get(op, op), _SPECIAL_CASES.get(op, op))
+        if any((meant, w) not in profile.native for w in widths.intersection(meant.widths))
+    }
 
 
 class Arithmetic:
@@ -105,7 +122,7 @@ class Arithmetic:
         meant = [job.modes.variant(op, width, b.function, inst) for op in plain]
         # The first result of a carry or a wide product comes with the second.
         stays = meant[-1][1] and (meant[0][1] or source.kind is Int)
-        if code == PACK_HALF and job.modes.half_rounding:
+        if _is_bound_by_mode(job, code):
             stays = False
         decorated = job.module.decoration(inst.result, Decoration.FPRoundingMode)
         if decorated and self.memory.rewrites_any:
@@ -177,7 +194,7 @@ class Arithmetic:
         signs = [s.signed for s in (*shapes, *results) if s.scalar and s.scalar.kind is Int]
         spelling = SPELLINGS.get(code)
         if spelling is None or not signs:
-            return False
+            return code == Op.SMulExtended and not all(signs)
         if code in _WITH_COUNTS:
             signs = [shapes[0].signed, results[0].signed]
         return len(set(signs)) > 1 or (code not in _SIGNLESS and signs[0] != spelling.signed)
@@ -191,7 +208,7 @@ class Arithmetic:
             return [self._pack_halves(*columns[0])]
         if code == UNPACK_HALF:
             (word,) = columns[0]
-            return [b.apply(op, word), b.apply(op, b.apply(ushr, word, 16))]
+            return [self._unpack_half(word), self._unpack_half(b.apply(ushr, word, 16))]
         if code in SPELLINGS and SPELLINGS[code].swapped:
             columns.reverse()
         source, target = b.scalar_type(b.types.of(operands[0])), b.scalar_type(result)
@@ -234,9 +251,15 @@ class Arithmetic:
             x = self.b.apply(SIGNED.clamp, x, -(1 << 31), (1 << 31) - 1)
         return self.b.resized(x, type.width, is_signed=op is ldexp)
 
+    def _unpack_half(self, word: Scalar) -> Scalar:
+        b = self.b
+        if not _is_bound_by_mode(self.job, UNPACK_HALF):
+            return b.apply(unpack_half_2x16, word)
+        return b.apply(f2f[32], b.apply(word_to_half, b.apply(iand, word, F16.mask)))
+
     def _pack_halves(self, low: Scalar, high: Scalar) -> Scalar:
-        b, mode = self.b, self.job.modes.half_rounding
-        if not mode:
+        b, mode = self.b, self.job.modes.half_rounding or "rtne"
+        if not _is_bound_by_mode(self.job, PACK_HALF):
             return b.apply(pack_half_2x16, low, high)
         first, second = (
             b.apply(half_word, b.apply(ROUNDED[f2f[16], mode], x)) for x in (low, high)

@@ -155,9 +155,10 @@ class Carriers:
                 if inst.opcode in _CONVERSIONS:
                     source, result = types.of(inst.operands[0]).scalar, types[inst.type].scalar
                     op = source and result and operation_for(inst.opcode, result.width)
-                    if source and op and not modes.variant(op, source.width, function, inst)[1]:
-                        if not stored_only.isdisjoint((source, result)):
-                            return False
+                    if not source or not op or stored_only.isdisjoint((source, result)):
+                        continue
+                    if not modes.variant(op, source.width, function, inst)[1]:
+                        return False
         return True
 
     def held_as(self, scalar: Type[Any]) -> Type[Any]:

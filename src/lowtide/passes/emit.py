@@ -98,7 +98,7 @@ class Emitter:
         result = self.effect(code, type_id, operands)
         self.removable.add(result)
         self._shared[key] = result, self.label
-        if self.precise and code in _FLOAT_ARITHMETIC:
+        if self.precise and code in _FLOAT_ARITHMETIC and not self.job.lacks("no_contraction"):
             # NoContraction is invalid in an entry point with FPFastMathDefault.
             if self.job.modes.has_fast_math_defaults:
                 self.module.decorate(result, Decoration.FPFastMathMode, 0)

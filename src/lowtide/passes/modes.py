@@ -25,6 +25,10 @@ class FloatModes:
         self.profile = profile
         self.variants = VARIANTS[profile.semantics]
         self.half_rounding = half_rounding_of(options)
+        # Without its execution mode, a native pack or unpack may flush a half denormal.
+        self.loses_half_denormals = 16 not in profile.storage_widths and any(
+            inst.operands[1:] == [ExecutionMode.DenormPreserve, 16] for inst in module.modes
+        )
         self._declared: dict[int, set[Setting]] = {}
         for inst in module.modes:
             if inst.operands[1] in (*_ROUNDINGS, ExecutionMode.DenormFlushToZero):

@@ -84,10 +84,14 @@ def _fold(job: Job, inst: Inst) -> None:
 def move_unfit_arithmetic(job: Job) -> None:
     """Move what the target cannot have as a specialization constant into the functions."""
     module, affected = job.module, job.carriers.affected
-    if not affected and not job.lacks("spec_constant_ops"):
+    # Before SPIR-V 1.4, a shader's specialization constants have no OpUConvert.
+    loses_conversion = job.profile.spirv < VERSION_1_4 <= module.version
+    if not affected and not job.lacks("spec_constant_ops") and not loses_conversion:
         return
 
     def is_unfit(inst: Inst) -> bool:
+        if loses_conversion and inst.opcode == Op.SpecConstantOp and inst.operands[0] == Op.UConvert:
+            return True
         return inst.type in affected or any(module.defs[id].type in affected for id in inst.ids())
 
     for inst in module.globals:
@@ -111,7 +115,7 @@ def move_unfit_arithmetic(job: Job) -> None:
     )
     for inst in pinned:
         if is_unfit(inst):
-            cause = f"a declaration needs it, and it uses a type that {job.profile.name} lacks"
+            cause = f"a declaration needs it, and {job.profile.name} cannot compute it there"
             raise job.refusal(inst, f"{cause}; freeze it with --spec defaults")
 
 

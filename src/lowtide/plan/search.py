@@ -215,4 +215,6 @@ def _cached_plan(options: Options, registers: frozenset[Type[Any]], ir3: bool) -
         for key, terms in (profile.ir3_native if ir3 else profile.native).items()
         if is_writable(*key) or (ir3 and key[0].ir3_only)
     }
+    if "full_precision_builtins" in profile.lacks:
+        native = {key: terms for key, terms in native.items() if key[0].name not in _LOW_PRECISION}
     return Plan(profile.name, native, registers, options.accuracy)

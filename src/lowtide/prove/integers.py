@@ -39,6 +39,10 @@ class _Encoding:
                     self._known[term] = encode(term)
         return self._known[root]
 
+    def name_of(self, unknown: Value) -> str:
+        known = self.of(unknown)
+        return str(known if isinstance(unknown, Bool) else min(known.names))
+
     def _modulo(self, p: Polynomial, unit: int) -> Polynomial:
         return (p - self.problem.floor(p, unit) * unit).within(0, unit - 1)
 
@@ -59,6 +63,8 @@ class _Encoding:
             return "true" if term.constant else "false"
         if name in _LOGICAL and isinstance(term.args[-1], Bool):
             return problem.condition(f"({_LOGICAL[name]} {' '.join(map(self.of, term.args))})")
+        if name == "ult" and term.args[1].constant == 0:
+            return "false"
         if name in ("ult", "slt"):
             a, b = map(self.unsigned if name == "ult" else self._signed, term.args)
             return problem.is_natural(b - a - 1)
@@ -90,15 +96,12 @@ class _Encoding:
             quotient = problem.quotient(n, d)
             if name == "urem":
                 return (n - quotient * d).within(0, min(n.high, d.high - 1) if d.low else n.high)
-            return problem.select(self._is_positive(d), quotient, Polynomial.of(term.type.mask))
+            return problem.select(problem.is_natural(d - 1), quotient, Polynomial.of(term.type.mask))
         if name in ("shl", "lshr", "ashr"):
             return self._shift(name, *args)
         if name in ("and", "or", "xor"):
             return self._bitwise(name, *args)
         return problem.variable(0, term.type.mask)
-
-    def _is_positive(self, d: Polynomial) -> str:
-        return self.problem.decided(self.problem.is_natural(d - 1))
 
     def _shift(self, name: str, x: Value, count: Value) -> Polynomial:
         problem, power = self.problem, self._power(self.unsigned(count), x.width)
@@ -167,18 +170,25 @@ class _Encoding:
         return self._made[key]
 
 
+def _is_division(term: Value) -> bool:
+    return name_of(term) in ("udiv", "urem")
+
+
+def _has_product(root: Value) -> bool:
+    return any(name_of(term) == "mul" or _is_division(term) for term in walk([root]))
+
+
 def satisfy(facts: Sequence[Value], seconds: float) -> Model | None:
     """Values for which all facts hold, or None if there are none."""
     problem = Problem(seconds)
     encoding = _Encoding(problem)
-    parts = [part for fact in facts for part in conjuncts(fact)]
-    divisors = [term.args[1] for term in walk(facts) if name_of(term) in ("udiv", "urem")]
-    for divisor in divisors:
-        if all(name_of(term) != "mul" for term in walk([divisor])):
-            problem.add_divisor(encoding.unsigned(divisor))
-    for part in parts:
+    names = {x: encoding.name_of(x) for x in unknowns(facts)}
+    divisors = [x.args[1] for x in walk(facts) if _is_division(x) and not _has_product(x.args[1])]
+    for part in (part for fact in facts for part in conjuncts(fact)):
+        # Divisors wait for the leading facts, which may settle their signs.
+        while divisors and _has_product(part):
+            problem.add_divisor(encoding.unsigned(divisors.pop()))
         problem.assume(encoding.of(part))
-    names = {x: min(encoding.unsigned(x).terms)[0] for x in unknowns(facts)}
     for exact in (False, True):
         try:
             values = problem.solution(exact)

@@ -37,7 +37,8 @@ class Problem:
         self._made: dict[tuple[Any, ...], Any] = {}
         self._comparisons: list[tuple[str, Polynomial]] = []
         self._divisors: dict[Any, Polynomial] = {}
-        self._reals, self._lines_read = z3.SimpleSolver(), 0
+        self._quotients: list[Polynomial] = []
+        self._reals, self._lines_read = z3.SimpleSolver(z3.Context()), 0
 
     def assume(self, condition: str) -> None:
         self._lines.append(f"(assert {condition})")
@@ -63,7 +64,7 @@ class Problem:
 
     def bit(self, condition: str) -> Polynomial:
         """1 if the condition holds, else 0."""
-        if condition in ("false", "true"):
+        if (condition := self._decided(condition)) in ("false", "true"):
             return Polynomial.of(int(condition == "true"))
         return self._variables[self.condition(condition)]
 
@@ -164,6 +165,10 @@ class Problem:
             self._made[key] = q = self.variable(0, n.high // max(d.low, 1))
             fits = self.is_between(0, n - self.product(q, d), d - 1)
             self.assume(f"(=> {self.is_natural(d - 1)} {fits})")
+            # Two quotients may be one in disguise, which shows once they are compared.
+            for other in self._quotients:
+                self.is_between(0, q - other, 0)
+            self._quotients.append(q)
         return self._made[key]  # type: ignore[no-any-return]
 
     def floor(self, p: Polynomial, unit: int) -> Polynomial:
@@ -182,8 +187,9 @@ class Problem:
                 self._made[key] = Polynomial.of(0)
             elif whole.terms and self._implies(self.is_between(0, p, unit - 1)):
                 self._made[key] = whole * -1
-            elif high == low + 1:
-                self._made[key] = self.bit(self.is_natural(p - high * unit)) + low - whole
+            elif high <= low + 2:
+                steps = (self.is_natural(p - n * unit) for n in range(low + 1, high + 1))
+                self._made[key] = sum(map(self.bit, steps), low - whole)
             else:
                 q = self.variable(rest.low // unit, rest.high // unit)
                 self.assume(self.is_between(0, rest - q * unit, unit - 1))
@@ -209,23 +215,27 @@ class Problem:
         self._reals.pop()
         return not possible
 
-    def decided(self, condition: str) -> str:
-        """The condition, or `true` if the facts so far imply it."""
-        return "true" if self._implies(condition) else condition
+    def _decided(self, condition: str) -> str:
+        """The condition, or `true` or `false` if the facts so far settle it."""
+        if condition not in ("true", "false") and (key := ("decided", condition)) not in self._made:
+            holds = self._implies(condition)
+            fails = not holds and self._implies(f"(not {condition})")
+            self._made[key] = "true" if holds else "false" if fails else condition
+        return str(self._made.get(("decided", condition), condition))
 
     def solution(self, exact: bool) -> dict[str, int] | None:
         """Whole values for the variables, or None. Only if `exact` are the products right."""
         if self._implies("false"):
             return None
-        solver = z3.SimpleSolver()
+        solver = z3.SimpleSolver(context := z3.Context())
         text = "\n".join(self._lines + self._definitions * exact)
         solver.from_string(text.replace(_SORT, "Int"))
         if not self._check(solver, 1 if exact else 0.25):
             return None
         model = solver.model()
         return {
-            name: int(z3.is_true(model.eval(z3.Bool(name), True)))
+            name: int(z3.is_true(model.eval(z3.Bool(name, context), True)))
             if name[0] == BIT
-            else model.eval(z3.Int(name), True).as_long()
+            else model.eval(z3.Int(name, context), True).as_long()
             for name in self._variables
         }

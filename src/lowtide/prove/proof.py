@@ -87,6 +87,7 @@ class Proof:
         goal: Bool,
         given: Sequence[Bool],
         cases: Sequence[Mapping[Any, Value]],
+        replace: Mapping[Any, Value] | None = None,
         **options: Any,
     ) -> None:
         """Prove a goal with each case substituted, and that the cases cover all that is given.
@@ -97,7 +98,7 @@ class Proof:
         for number, case in enumerate(cases):
             equal = conjunction(prim.eq(term, new) for term, new in case.items())
             covered = prim.any_(covered, equal)
-            *facts, claim = substitute([*given, goal], case)
+            *facts, claim = substitute([*given, goal], {**(replace or {}), **case})
             self.show(f"{what}, case {number}", claim, [equal, *facts], **options)
         self.show(f"the cases of {what}", covered, given)
 

@@ -169,7 +169,8 @@ def _suits_magnitude(n: Int, d: Int, multiplier: Int, shift: Word) -> Bool:
 def signed_quotient_by_multiplier(n: Int, d: Int, multiplier: Int, shift: Word, /) -> Int:
     """Multiply by the scaled reciprocal of |d|, and add 1 to the floor of a negative product."""
     # A signed multiply reads a multiplier with its top bit set as 2^width too small.
-    floor = ishr(imul_high(n, multiplier) + (n & sign_mask(multiplier)), shift)
+    high = imul_high(n, multiplier) + (n & sign_mask(multiplier))
+    floor = ishr(high, shift)
     return select(ilt(d, 0), sign_mask(n) - floor, floor - sign_mask(n))
 
 
@@ -202,4 +203,5 @@ def quotient_by_short_product(
     top = pack(hi(n) * hi(inverse), umul_high(hi(n), hi(inverse)))
     cross = umul_high(hi(n), lo(inverse)) + umul_high(lo(n), hi(inverse))
     rest = lo(n) - (lo(top) + cross) * lo(d)
-    return top + pack(cross + ushr(umul_high(rest, multiplier), shift), 0)
+    repair = ushr(umul_high(rest, multiplier), shift)
+    return top + pack(cross + repair, 0)

@@ -1,87 +1,86 @@
-"""Float remainders: exact ones in integers, and the formulas that the APIs settle for.
+"""Float remainders: exact ones, and the formulas that the APIs settle for.
 
 A finite magnitude is `significand * 2^scale` of the smallest denormal. The remainder of a by b is
 then (a's significand * 2^gap) mod b's significand, at b's scale, where the gap is the difference
-of the scales. A loop closes the gap by as many bits at a time as the integer type has to spare.
+of the scales. A loop closes the gap by as many bits at a time as the integer type has to spare:
+21 for halves, 8 for singles and 11 for doubles.
 """
 
 from __future__ import annotations
 
-from lowtide.ops.boundary import as_float, float_bits, from_words, select, words
+from lowtide.ops.boundary import as_float, float_bits, hi, lo, pack, select
 from lowtide.ops.convert import resized
-from lowtide.ops.expr import Bool, Float, Int, Word
-from lowtide.ops.floating import ffloor, fmod, frem, ftrunc
-from lowtide.ops.ieee import FORMATS, Format
+from lowtide.ops.expr import I32, Bool, Float, Int, Word
+from lowtide.ops.floating import ffloor, ffma, ffract, fmod, frem, fround_even, ftrunc
+from lowtide.ops.ieee import FORMATS, SINGLE
 from lowtide.ops.integer import ieq, ilt, ine, ufind_msb, uge, ult, umod, ushr
 from lowtide.ops.loop import repeat
-from lowtide.ops.order import imax, umax, umin
+from lowtide.ops.order import umax, umin
+from lowtide.rules.float_bits import Fields
 from lowtide.rules.registry import rule
 
 # A difference of floats rounds correctly from a guard bit, a round bit and a sticky bit.
 GUARD_BITS = 3
 
 
-class _Operand:
-    """A float's fields, in a word or in a 64-bit integer."""
+class _Operand(Fields):
+    """A float's scale, and its significand in a word or in a 64-bit integer."""
 
     def __init__(self, x: Float) -> None:
-        self.form = FORMATS[x.width]
-        bits = resized(float_bits(x), max(x.width, 32))
-        self.sign = bits & self.form.sign
-        self.magnitude = bits & (self.form.sign - 1)
-        self.field = resized(ushr(self.magnitude, self.form.fraction_bits), 32)
-        self.is_special = ieq(self.field, 2 * self.form.bias + 1)
-        self.scale = umax(self.field, 1) - 1
-        self.significand = self.magnitude - _in_exponent(self.scale, self.form)
+        super().__init__(x)
+        self.is_wide = x.width == 64
+        self.fraction_bits = FORMATS[x.width].fraction_bits
+        self.point = self.fraction_bits % 32  # Where the hidden bit lies in the head.
+        self.scale = umax(ushr(self.magnitude, self.point), 1) - 1
+        self.significand = self.joined(self.magnitude - (self.scale << self.point), self.tail)
 
+    def joined(self, head: Word, tail: Word | int = 0) -> Int:
+        return pack(tail, head) if self.is_wide else head
 
-def _in_exponent(scale: Word, form: Format) -> Int:
-    return resized(scale, max(form.width, 32)) << form.fraction_bits
+    def split(self, n: Int) -> tuple[Word, Word]:
+        return (hi(n), lo(n)) if self.is_wide else (n, I32.constant(0))
 
 
 def _reduced(a: _Operand, b: _Operand) -> Int:
-    """The remainder at b's scale, if a's scale is not below it.
+    """The remainder at b's scale. If a's scale is below that, it is some number below b's."""
+    spare_bits = a.significand.width - a.fraction_bits - 1
+    head, tail = b.split(b.significand)
+    divisor = pack(select(ieq(b.size, 0), 1, tail), head) if b.is_wide else umax(head, 1)
 
-    The loop ends for all bits, as the gap is at most the range of the exponent field.
-    """
-    type = a.significand.type
-    spare_bits = type.width - a.form.fraction_bits - 1
-    divisor = b.significand | resized(select(ieq(b.magnitude, 0), 1, 0), type.width)
-
-    def opened(x: Int) -> list[Word]:
-        return words(x) if type.width == 64 else [x]
-
-    def closed(parts: tuple[Word, ...]) -> Int:
-        return from_words(type, *parts) if type.width == 64 else parts[0]
+    def state_of(gap: Word, n: Int) -> list[Word]:
+        return [gap, *a.split(n)[: 1 + a.is_wide]]
 
     def step(gap: Word, *rest: Word) -> tuple[Bool, list[Word]]:
         count = umin(gap, spare_bits)
-        return ult(spare_bits, gap), [gap - count, *opened(umod(closed(rest) << count, divisor))]
+        return ilt(spare_bits, gap), state_of(gap - count, umod(a.joined(*rest) << count, divisor))
 
-    _, *remainder = repeat([imax(a.scale - b.scale, 0), *opened(a.significand)], step)
-    return closed(tuple(remainder))
-
-
-def _normalized(significand: Int, scale: Word, form: Format, guard_bits: int) -> tuple[Int, Int]:
-    """The significand shifted up as far as the scale allows, and the exponent bits to add to it."""
-    shift = umin(form.fraction_bits + guard_bits - ufind_msb(significand), scale)
-    return significand << shift, _in_exponent(scale - shift, form)
+    _, *remainder = repeat(state_of(a.scale - b.scale, a.significand), step)
+    return a.joined(*remainder)
 
 
-def _finished(magnitude: Int, sign: Int, a: _Operand, b: _Operand) -> Float:
+def _normalized(significand: Int, b: _Operand, guard_bits: int) -> tuple[Int, Word]:
+    """A significand at b's scale, shifted up as far as that allows, and its new scale."""
+    shift = umin(b.fraction_bits + guard_bits - ufind_msb(significand), b.scale)
+    return significand << shift, b.scale - shift
+
+
+def _finished(magnitude: Int, sign: Word, a: _Operand, b: _Operand) -> Float:
     """The signed result, or a NaN if b is zero or a NaN, or if a is not finite."""
-    invalid = a.is_special | uge(b.magnitude - 1, a.form.infinity)
-    return as_float(resized(select(invalid, a.form.nan, magnitude | sign), a.form.width))
+    head, tail = a.split(magnitude)
+    invalid = uge(umax(a.magnitude, b.size - 1), a.infinity)
+    return a.rebuilt(select(invalid, a.infinity | 1 << a.point - 1, head | sign), tail)
 
 
 @rule(frem)
 def reduce_significands(x: Float, y: Float, /) -> Float:
-    """Reduce the dividend's significand by the divisor's, in a loop that usually runs once."""
+    """Reduce the dividend's significand by the divisor's, in one pass if the quotient is small."""
     a, b = _Operand(x), _Operand(y)
-    remainder = _reduced(a, b)
-    significand, exponent = _normalized(remainder, b.scale, a.form, 0)
-    exact = select(ieq(remainder, 0), 0, significand + exponent)
-    return _finished(select(ilt(a.scale, b.scale), a.magnitude, exact), a.sign, a, b)
+    significand, scale = _normalized(_reduced(a, b), b, 0)
+    head, tail = a.split(significand)
+    # Multiplying by the hidden bit shifts the scale into place, and leaves a zero as it is.
+    exact = a.joined(head + scale * (head & 1 << a.point), tail)
+    magnitude = select(ilt(a.scale, b.scale), a.joined(a.magnitude, a.tail), exact)
+    return _finished(magnitude, a.sign, a, b)
 
 
 def _shifted_with_sticky(x: Int, count: Word) -> Int:
@@ -91,7 +90,7 @@ def _shifted_with_sticky(x: Int, count: Word) -> Int:
 
 @rule(fmod)
 def reduce_and_complement(x: Float, y: Float, /) -> Float:
-    """Reduce the significands in a loop, and subtract from the divisor if the signs differ.
+    """Reduce the significands, and subtract from the divisor if the signs differ.
 
     That difference is exact unless the dividend's scale is below the divisor's.
     """
@@ -99,19 +98,67 @@ def reduce_and_complement(x: Float, y: Float, /) -> Float:
     is_finer, unlike = ilt(a.scale, b.scale), ine(a.sign, b.sign)
     # An infinite divisor is further from every dividend than its exponent says.
     widest = a.significand.width - 1
-    distance = select(b.is_special, widest, umin(b.scale - a.scale, widest))
+    distance = select(ieq(b.magnitude, b.infinity), widest, umin(b.scale - a.scale, widest))
     finer = _shifted_with_sticky(a.significand << GUARD_BITS, distance)
     remainder = select(is_finer, finer, _reduced(a, b) << GUARD_BITS)
 
     unrounded = select(unlike, (b.significand << GUARD_BITS) - remainder, remainder)
-    guarded, exponent = _normalized(unrounded, b.scale, a.form, GUARD_BITS)
-    below_half = (1 << GUARD_BITS - 1) - 1
-    significand = ushr(guarded + ((ushr(guarded, GUARD_BITS) & 1) + below_half), GUARD_BITS)
-    rounded = select(ieq(remainder, 0), 0, significand + exponent)
-    return _finished(select(is_finer & ~unlike, a.magnitude, rounded), b.sign, a, b)
+    guarded, scale = _normalized(unrounded, b, GUARD_BITS)
+    odd = ushr(resized(guarded, 32), GUARD_BITS) & 1
+    increment = odd + ((1 << GUARD_BITS - 1) - 1)
+    head, tail = a.split(ushr(guarded + resized(increment, guarded.width), GUARD_BITS))
+    rounded = select(ieq(remainder, 0), 0, a.joined(head + (scale << a.point), tail))
+    plain = select(is_finer, a.joined(a.magnitude, a.tail), rounded)
+    return _finished(select(unlike, rounded, plain), b.sign, a, b)
 
 
-_BY_FORMULA = "that of its steps, as Vulkan allows: no digit is right once the quotient is inexact"
+# Within 2^-100 to 2^100, the divisor times 2^24 and over 2^24 are normal singles.
+_WIDEST_POWER = 100
+
+
+def _by_power_of_two(x: Float, y: Float) -> Bool:
+    size, lowest = Fields(y).magnitude, SINGLE.encode(2.0**-_WIDEST_POWER)
+    in_range = ult(size - lowest, SINGLE.encode(2.0**_WIDEST_POWER) - lowest + 1)
+    return ieq(size & SINGLE.hidden_bit - 1, 0) & in_range
+
+
+def _low_bits(a: Fields, b: Fields) -> Word:
+    """The magnitude of the remainder by a power of two. Every float step is exact."""
+    # From 2^23 divisors on, every single is a multiple.
+    bounded = umin(a.magnitude, b.magnitude + (SINGLE.fraction_bits << SINGLE.fraction_bits))
+    quotient = as_float(bounded + (SINGLE.one - b.magnitude))
+    remainder = Fields(ffract(quotient) * as_float(b.magnitude)).magnitude
+    return select(ult(a.magnitude, b.magnitude), a.magnitude, remainder)
+
+
+def _unless_special(a: Fields, bits: Word) -> Float:
+    return as_float(select(uge(a.magnitude, a.infinity), SINGLE.nan, bits))
+
+
+@rule(frem, 32, when=_by_power_of_two)
+def fraction_of_quotient(x: Float, y: Float, /) -> Float:
+    """Take the quotient's fraction, which is exact for a power of two, and scale it back."""
+    a = Fields(x)
+    return _unless_special(a, _low_bits(a, Fields(y)) | a.sign)
+
+
+@rule(fmod, 32, when=_by_power_of_two)
+def fraction_or_its_complement(x: Float, y: Float, /) -> Float:
+    """Take the exact quotient's fraction, and subtract it from the divisor if the signs differ.
+
+    The floats below the divisor are 2^-24 of it apart, so rounding the remainder to that unit
+    first makes the subtraction exact.
+    """
+    a, b = Fields(x), Fields(y)
+    remainder = _low_bits(a, b)
+    unit = b.magnitude - (SINGLE.fraction_bits + 1 << SINGLE.fraction_bits)
+    units = fround_even(as_float(remainder) * as_float(2 * SINGLE.one - unit))
+    complement = ffma(units, as_float(unit | SINGLE.sign), as_float(b.magnitude))
+    wrong_side = ult(SINGLE.sign, remainder | (a.sign ^ b.sign))
+    return _unless_special(a, select(wrong_side, float_bits(complement), remainder) | b.sign)
+
+
+_BY_FORMULA = "|y| plus 8 ULP of the larger operand, unless a step overflows, as Vulkan allows"
 
 
 @rule(fmod, accuracy="api", error=_BY_FORMULA)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from lowtide.errors import LimitError, MalformedError, UnsupportedError
 from lowtide.ir.grammar import LAYOUTS, Capability, Op
-from lowtide.ir.module import VERSION_1_6, Block, Function, Inst, Module
+from lowtide.ir.module import VERSION_1_6, Block, Function, Inst, Module, ids_in
 from lowtide.ir.types import TYPE_OPCODES
 from lowtide.limits import MAX_ID_BOUND, MAX_MODULE_BYTES
 
@@ -40,12 +40,8 @@ _TERMINATORS = {
     *(Op.Kill, Op.TerminateInvocation, Op.IgnoreIntersectionKHR, Op.TerminateRayKHR),
     *(Op.EmitMeshTasksEXT, Op.AbortKHR),
 }
+_NOT_GLOBAL = {Op.Function, Op.Label, *_TERMINATORS, *_SECTION_OF}
 _LINES = (Op.Line, Op.NoLine)
-# For each opcode: the words before its operands, and the fewest words that it can have.
-_FORMS = {
-    opcode: (1 + has_type + has_result, 1 + has_type + has_result + fewest)
-    for opcode, (has_type, has_result, fewest, _, _) in LAYOUTS.items()
-}
 
 
 def read_module(data: bytes) -> Module:
@@ -83,14 +79,24 @@ def _words(data: bytes) -> list[int]:
     return words.tolist()
 
 
+def _head(word: int, known: dict[int, tuple[int, int, int, bool]]) -> tuple[int, int, int, bool]:
+    """From a first word: the opcode, the length, the words before the operands, and if it fits."""
+    opcode, count = word & 0xFFFF, word >> 16
+    if opcode not in LAYOUTS:
+        return opcode, count, 0, count > 0
+    has_type, has_result, fewest, _, _ = LAYOUTS[opcode]
+    prefix = 1 + has_type + has_result
+    return known.setdefault(word, (opcode, count, prefix, count >= prefix + fewest))
+
+
 def _decode(words: list[int], module: Module) -> list[Inst]:
     instructions: list[Inst] = []
     defs, bound, at, total = module.defs, module.bound, HEADER_WORDS, len(words)
+    heads: dict[int, tuple[int, int, int, bool]] = {}
     while at < total:
-        opcode, count = words[at] & 0xFFFF, words[at] >> 16
+        opcode, count, prefix, is_whole = heads.get(words[at]) or _head(words[at], heads)
         end = at + count
-        prefix, fewest = _FORMS.get(opcode) or (0, 1)
-        if count < fewest or end > total:
+        if not is_whole or end > total:
             cause = "the module is truncated" if end > total else "the instruction is too short"
             place = f"byte {4 * at}, {Inst(opcode, 0, 0, [])}"
             raise MalformedError(place, f"{cause}: its word count is {count}")
@@ -106,7 +112,7 @@ def _decode(words: list[int], module: Module) -> list[Inst]:
             inst = _unknown(opcode, words[at + 1 : end], module)
         if prefix > 1:
             result = inst.result
-            if not 0 < result < bound or (result in defs and defs[result].opcode in _FORMS):
+            if not 0 < result < bound or (result in defs and defs[result].opcode in LAYOUTS):
                 cause = "is defined twice" if result in defs else f"is outside the bound {bound}"
                 raise MalformedError(f"byte {4 * at}, {inst}", f"its id {cause}")
             defs[result] = inst
@@ -125,7 +131,7 @@ def _unknown(opcode: int, words: list[int], module: Module) -> Inst:
         return any(0 < w < module.bound and w not in module.defs for w in words[position:][:1])
 
     first = module.defs.get(words[0]) if words else None
-    if first and not first.type and first.opcode in TYPE_OPCODES | {first.opcode} - _FORMS.keys():
+    if first and not first.type and first.opcode in TYPE_OPCODES | {first.opcode} - LAYOUTS.keys():
         inst = Inst(opcode, words[0], words[1], words[2:]) if is_new(1) else None
     else:
         inst = Inst(opcode, 0, words[0], words[1:]) if is_new(0) else None
@@ -139,12 +145,17 @@ def _read_sections(module: Module, stream: Iterator[Inst]) -> Inst | None:
     """Fill the sections. Returns the first OpFunction."""
     sections, current = module.sections(), 0
     for inst in stream:
+        if _SECTION_OF.get(inst.opcode) == current or (
+            current == len(_SECTIONS) and inst.opcode not in _NOT_GLOBAL
+        ):
+            sections[current].append(inst)
+            continue
         if inst.opcode == Op.Function:
             return inst
-        index = _SECTION_OF.get(inst.opcode, len(_SECTIONS) if inst.opcode in _FORMS else current)
+        index = _SECTION_OF.get(inst.opcode, len(_SECTIONS) if inst.opcode in LAYOUTS else current)
         if index < current or inst.opcode in _TERMINATORS or inst.opcode == Op.Label:
             raise MalformedError(f"{inst}", "it is not in its section of the module")
-        if inst.opcode not in _FORMS and inst.result and current == len(_SECTIONS) - 1:
+        if inst.opcode not in LAYOUTS and inst.result and current == len(_SECTIONS) - 1:
             index += 1  # An unknown declaration, rather than an unknown decoration.
         current = index
         sections[index].append(inst)
@@ -156,7 +167,9 @@ def _read_functions(module: Module, first: Inst, stream: Iterator[Inst]) -> None
     current, inside = function.header, True
     for inst in stream:
         opcode = inst.opcode
-        if opcode == Op.Label and inside:
+        if opcode not in _STRUCTURAL:
+            current.append(inst)
+        elif opcode == Op.Label and inside:
             current = []
             function.blocks.append(Block(inst.result, current))
         elif opcode == Op.FunctionEnd and inside:
@@ -166,10 +179,8 @@ def _read_functions(module: Module, first: Inst, stream: Iterator[Inst]) -> None
         elif opcode == Op.Function and not inside:
             function = Function([inst])
             current, inside = function.header, True
-        elif opcode in _STRUCTURAL:
-            raise MalformedError(module.place(inst, function), "it is out of place")
         else:
-            current.append(inst)
+            raise MalformedError(module.place(inst, function), "it is out of place")
     if inside:
         place = f"function {module.name_of(function.id)}"
         raise MalformedError(place, "the module is truncated: the function has no end")
@@ -181,11 +192,13 @@ _STRUCTURAL = {Op.Label, Op.Function, Op.FunctionEnd, *_SECTION_OF, *TYPE_OPCODE
 def _check_blocks(module: Module, function: Function) -> None:
     for block, following in zip(function.blocks, [*function.blocks[1:], None], strict=False):
         body = block.instructions
+        if body and body[-1].opcode in _TERMINATORS:
+            continue
         # Some compilers put a line between a terminator and the next label.
         while body and body[-1].opcode in _LINES:
             line = body.pop()
             (following.instructions if following else function.trailer).insert(0, line)
-        if not body or (body[-1].opcode not in _TERMINATORS and body[-1].opcode in _FORMS):
+        if not body or (body[-1].opcode not in _TERMINATORS and body[-1].opcode in LAYOUTS):
             place = f"function {module.name_of(function.id)}, block %{block.label}"
             raise MalformedError(place, "the block does not end in a branch or a return")
 
@@ -195,16 +208,14 @@ def _check_references(module: Module, instructions: list[Inst]) -> None:
         raise MalformedError("header", "the module is truncated: it has no OpMemoryModel")
     if not module.entry_points and Capability.Linkage not in module.declared_capabilities():
         raise MalformedError("header", "the module is truncated: it has no entry point")
-    # Only the sets that lowtide reads are sure to have nothing but ids for operands.
-    readable = {id for id, name in module.instruction_sets().items() if "DebugInfo" not in name}
-    used: set[int] = set()
-    unknown: set[int] = set()
+    if not (undefined := ids_in(instructions).difference(module.defs)):
+        return
+    # An unknown instruction may define an id, or have a literal that looks like one.
+    opaque = {id for id, name in module.instruction_sets().items() if "DebugInfo" in name}
     for inst in instructions:
-        if inst.opcode not in _FORMS:
-            unknown.update(inst.operands)
-        elif inst.opcode != Op.ExtInst or inst.operands[0] in readable:
-            used.update(inst.ids())
-    if undefined := used.difference(module.defs, unknown):
+        if inst.opcode not in LAYOUTS or (inst.opcode == Op.ExtInst and inst.operands[0] in opaque):
+            undefined.difference_update(inst.operands)
+    if undefined:
         user = next(inst for inst in instructions if not undefined.isdisjoint(inst.ids()))
         cause = f"it uses %{min(undefined.intersection(user.ids()))}, which is never defined"
         raise MalformedError(f"{user}", f"{cause}; the module is corrupt or truncated")

@@ -35,7 +35,7 @@ CONSUMER_GAPS = (
     *("explicit_offsets", "shared_bindings", "write_only_buffers"),
     *("push_constants", "buffer_addresses"),
     *("spec_constant_ops", "spec_array_lengths", "spec_workgroup_size"),
-    *("float_controls", "global_lines", "integer_dot", "int64_atomics", "compare_exchange"),
+    *("float_controls", "no_contraction", "global_lines", "integer_dot", "int64_atomics", "compare_exchange"),
 )
 
 Key = tuple[AnyOperation, int]

@@ -171,7 +171,7 @@ def modifier(opcode: str, width: int, negate: bool, absolute: bool) -> Callable[
     return lambda a: a & keep ^ flip
 
 
-def meaning(instruction: Instruction, swap_madsh: bool) -> Function:
+def meaning(instruction: Instruction) -> Function:
     """The function of any instruction in categories 1 to 3 but `sel`."""
     opcode, width, flags = instruction.opcode, instruction.width, instruction.flags
     name, *suffixes = opcode.split(".")
@@ -185,7 +185,4 @@ def meaning(instruction: Instruction, swap_madsh: bool) -> Function:
         return _saturated(function, width) if "sat" in flags else function
     if flags & {"sat", "ei"}:
         return _wide_sum(name, suffixes[0], width, halve="ei" in flags)
-    function = _integer_functions(width)[opcode]
-    if name == "madsh" and swap_madsh:
-        return lambda a, b, c: function(b, a, c)
-    return function
+    return _integer_functions(width)[opcode]

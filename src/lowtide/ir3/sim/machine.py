@@ -22,14 +22,12 @@ def run(
     *,
     workgroups: Sequence[int] = (1, 1, 1),
     approximation: Approximation = 0,
-    swap_madsh: bool = False,
     step_limit: int = 1_000_000,
 ) -> list[list[int]]:
     """Run every invocation, one after another, and return the buffers' final words.
 
     `buffers` holds 32-bit words for each `@buf`, and replaces its size and initial values.
-    `approximation` places the results of category 4 within their bounds. Mesa's versions disagree
-    on which source of `madsh.m16` gives its high half; `swap_madsh` makes it the first.
+    `approximation` places the results of category 4 within their bounds.
     `step_limit` is the most instructions that one invocation may run.
     """
     if len(workgroups) != 3 or min(workgroups) < 0:
@@ -38,7 +36,7 @@ def run(
         raise UsageError("approximation", "expected nearest, low, high or a seed")
     layout = Layout()
     memory = Memory(program, _initial_buffers(program, buffers), layout)
-    decoder = _Decoder(program, layout, memory, approximation, swap_madsh)
+    decoder = _Decoder(program, layout, memory, approximation)
     steps = [decoder.decode(instruction) for instruction in program.instructions]
     for group, local in product(_grid(workgroups), _grid(program.local_size)):
         inputs = {"numwg": workgroups, "wgid": group, "invocationid": local}
@@ -96,10 +94,9 @@ class _Decoder:
         layout: Layout,
         memory: Memory,
         approximation: Approximation,
-        swap_madsh: bool,
     ) -> None:
         self._layout, self._memory = layout, memory
-        self._approximation, self._swap_madsh = approximation, swap_madsh
+        self._approximation = approximation
         for number, value in program.constants.items():
             layout.preset(Operand("constant", number), value)
         # Keeping halves and whole registers equal costs a step, so only programs with halves pay.
@@ -162,7 +159,7 @@ class _Decoder:
         if instruction.category == 4:
             function = approximate(opcode, width, self._approximation)
         else:
-            function = alu.meaning(instruction, self._swap_madsh)
+            function = alu.meaning(instruction)
         if not any(source.negate or source.absolute for source in sources):
             return function
         modifiers = [alu.modifier(opcode, width, s.negate, s.absolute) for s in sources]

@@ -30,7 +30,7 @@ from lowtide.rules.softfloat.parts import (
 )
 from lowtide.rules.softfloat.shifts import TOP_BIT, nudged_left, spill_left
 
-# In ULP. It outweighs the estimate's error and the conversion's, which come to 7 at most, and
+# In ULP. It outweighs the estimate's error and the conversion's, which come to 9 at most, and
 # leaves the estimate low by less than 2^-18, whose square is too small to matter.
 PUSH = 16
 DIVIDEND_LEAD, DIVISOR_LEAD = 58, 59
@@ -54,12 +54,13 @@ def _quotient(dividend: Int, divisor: Int) -> tuple[Int, Word]:
     """The floor of dividend * 2^55 / divisor, and a word that is 0 only if that is exact."""
     # The forced bit keeps the estimate in range for a zero divisor.
     top = hi(nudged_left(divisor, 63 - DIVISOR_LEAD)) | TOP_BIT
-    inverse = _reciprocal(top)
-    # This is short of dividend * 2^32 / divisor by less than 8, so the rest fits two words.
-    first = umul_high(hi(nudged_left(dividend, 63 - DIVIDEND_LEAD)), inverse)
+    inverse, leading = _reciprocal(top), hi(nudged_left(dividend, 63 - DIVIDEND_LEAD))
+    # This is short of dividend * 2^32 / divisor by less than 10, so the rest fits two words.
+    first = umul_high(leading, inverse)
     rest = pack(0, lo(dividend)) - divisor * pack(first, 0)
-    # The product has 4 bits to spare and is short by less than 16. Rounded up, it is within 1.
-    second = ushr(umul_high(hi(rest), inverse) + 15, 4)
+    # The product has 4 bits to spare and is short by less than 15. Rounded up, it is within 1.
+    fine = umul_high(hi(rest), inverse)
+    second = ushr(fine + 15, 4)
     remainder = nudged_left(rest, LAST_DIGIT_BITS) - divisor * pack(second, 0)
     last = second + sign_mask(hi(remainder))
     return spill_left(first, LAST_DIGIT_BITS) + pack(last, 0), lo(remainder) | hi(remainder)
@@ -76,7 +77,7 @@ def divide_in_two_digits(a: Float, b: Float, /) -> Float:
 
     # Zeros and infinities force an underflow or an overflow, and a NaN if they ask for both.
     vanishes, explodes = x.is_zero | y.is_special, y.is_zero | x.is_special
-    base = select(vanishes, -64, select(explodes, 2 * BIAS, x.rank - y.rank + (BIAS - 2)))
+    base = select(vanishes, -64, select(explodes, 2 * BIAS + 1, x.rank - y.rank + (BIAS - 2)))
     bits = saturated(round_any(quotient, sticky, base, lead, excess))
     is_nan = ult(INFINITY, umax(x.size, y.size)) | vanishes & explodes
     return signed(pack(lo(bits), select(is_nan, NAN, hi(bits))), hi(a) ^ hi(b))
@@ -86,7 +87,8 @@ def _inverse_root(top: Word) -> Word:
     """At most 2^47 / sqrt(top + 1), for top >= 2^30, and within 2^-28 of 2^47 / sqrt(top)."""
     rough = _low_estimate(frsq(u2f32(top)), 47)
     # Each product's floor loses less than 1, and so does using top for top + 1.
-    error = (2**30 - 3) - umul_high(umul_high(rough, top), rough)
+    root = umul_high(rough, top)
+    error = (2**30 - 3) - umul_high(root, rough)
     return rough + umul_high(rough, error << 1)
 
 
@@ -97,8 +99,8 @@ def _root(radicand: Int) -> tuple[Int, Word]:
     first = umul_high(hi(radicand), inverse) << 1
     rest = radicand - wide_product(first, first)
     # Newton's correction is rest / (2 * root). The product has 6 bits more than are needed of it.
-    second = ushr(umul_high(hi(nudged_left(rest, 27)), inverse), 6)
-    root = spill_left(first, 21) + pack(second, 0)
+    fine = umul_high(hi(nudged_left(rest, 27)), inverse)
+    root = spill_left(first, 21) + pack(ushr(fine, 6), 0)
     # The true root is less than 1.5 above, and never a tie. It is nearer the next integer just if
     # its square exceeds root * (root + 1), and the two are close enough to compare modulo 2^64.
     square = wide_product(lo(root), lo(root))
@@ -106,7 +108,8 @@ def _root(radicand: Int) -> tuple[Int, Word]:
     return root, ushr(hi(bound) - (lo(radicand) << 10), 31)
 
 
-@rule(fsqrt, 64, assumes={frsq: 2})
+# Direct3D allows an inverse square root 8 ULP, where Vulkan allows 2.
+@rule(fsqrt, 64, assumes={frsq: 8})
 def root_in_two_digits(a: Float, /) -> Float:
     """Refine a single's inverse root, take two digits of the root, and round by its square."""
     x = magnitude(a)
