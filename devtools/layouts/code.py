@@ -89,7 +89,9 @@ class Code:
         base, cut = place.variable, self.rng.randrange(len(ids))
         if cut and self.chance(0.3):
             outer = self._outer_shape(place, cut)
-            base = self.w.value("AccessChain", self.w.pointer(place.storage, outer), base, *ids[:cut])
+            base = self.w.value(
+                "AccessChain", self.w.pointer(place.storage, outer), base, *ids[:cut]
+            )
             ids = ids[cut:]
         opcode = self.rng.choice(("AccessChain", "AccessChain", "InBoundsAccessChain"))
         return self.w.value(opcode, self.w.pointer(place.storage, place.shape), base, *ids)
@@ -174,11 +176,15 @@ class Code:
         selector = self.w.constant(shape, cases[0])
         for n, case in enumerate(cases[1:]):
             is_mine = self.w.value("IEqual", BOOL, self.invocation(), self.w.word(n))
-            selector = self.w.value("Select", shape, is_mine, self.w.constant(shape, case), selector)
+            selector = self.w.value(
+                "Select", shape, is_mine, self.w.constant(shape, case), selector
+            )
         chosen = self.rng.sample(cases, 2)
         default, *labels = (self.w.new_id() for _ in range(3))
         targets = [word for pair in zip(chosen, labels, strict=True) for word in pair]
-        return self._selection(["Switch", selector, default, *targets], [default, *labels], [arm] * 3)
+        return self._selection(
+            ["Switch", selector, default, *targets], [default, *labels], [arm] * 3
+        )
 
     def loop(self, shape, first, change):
         """Apply `change` to a value once or twice."""
@@ -307,7 +313,9 @@ class Code:
 
     def _edited(self, shape, depth):
         if shape.kind == "matrix" and self.chance(0.5):
-            rows = Shape("matrix", parts=(vector(shape.scalar, shape.count),) * shape.parts[0].count)
+            rows = Shape(
+                "matrix", parts=(vector(shape.scalar, shape.count),) * shape.parts[0].count
+            )
             return self.w.value("Transpose", shape, self.value(rows, depth))
         if shape.kind == "vector" and self.chance(0.5):
             other = vector(shape.scalar, self.rng.randint(2, 4))

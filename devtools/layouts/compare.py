@@ -23,6 +23,7 @@ TARGETS = (
     *("core32", "android", "metal", "d3d12", "gles3", "webgpu"),
     *("core32 api", "android api", *_CUSTOM, "storage-only f2f16"),
 )
+CONSUMERS = ("webgpu", "gles3")
 # Capabilities that a module has by declaring another.
 _IMPLIED = {
     "UniformAndStorageBuffer8BitAccess": "StorageBuffer8BitAccess",

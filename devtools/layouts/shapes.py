@@ -136,7 +136,8 @@ class Layout:
             offset = round_up(end, laid.alignment) + self._gap(laid.alignment)
             if self.rule == "relaxed" and laid.shape.is_leaf:
                 tight = round_up(end, laid.shape.scalar.width // 8)
-                offset = tight if tight % 16 + laid.size <= 16 else offset
+                if tight != offset and tight % 16 + laid.size <= 16:
+                    offset, alignment = tight, max(alignment, 16)  # So that it never straddles.
             parts[index], members[index] = laid.shape, Member(offset, laid.matrix_stride, row_major)
             end, alignment = offset + laid.size, max(alignment, self._extended(laid.alignment))
         size = end if self.rule == "scalar" else round_up(end, alignment)

@@ -56,7 +56,9 @@ class Writer:
         return f"OpTypeFloat {shape.width}" if shape.kind == "f" else "OpTypeBool"
 
     def _lay_out(self, id, shape):
-        self.decorate(id, *filter(None, [shape.block, shape.stride and f"ArrayStride {shape.stride}"]))
+        self.decorate(
+            id, *filter(None, [shape.block, shape.stride and f"ArrayStride {shape.stride}"])
+        )
         for index, (offset, matrix_stride, row_major) in enumerate(shape.members):
             said = [f"Offset {offset}"]
             if matrix_stride:

@@ -1,0 +1,23 @@
+"""A sample of the random programs. `python -m devtools.layouts FIRST COUNT` runs any number."""
+
+import pytest
+
+from devtools.layouts.compare import TARGETS, check_seed
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("turn", range(4))
+def test_lowering_changes_no_byte(turn, target):
+    check_seed(turn * len(TARGETS) + TARGETS.index(target), target)
+
+
+@pytest.mark.platforms
+@pytest.mark.parametrize("seed", range(12))
+def test_wgpu_writes_the_same_bytes_from_spirv_and_from_wgsl(seed):
+    check_seed(seed, "webgpu", consumers=True)
+
+
+@pytest.mark.platforms
+@pytest.mark.parametrize("seed", range(12))
+def test_every_block_has_a_form_in_essl(seed):
+    check_seed(seed, "gles3", consumers=True)
