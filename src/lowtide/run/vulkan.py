@@ -6,6 +6,7 @@ a stray address can crash the process. Run a shader that may misbehave in a chil
 
 from __future__ import annotations
 
+import copy
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -22,6 +23,7 @@ __all__ = [
     "DeviceInfo",
     "Job",
     "Pipeline",
+    "dispatch",
     "list_devices",
     "open_device",
     "run",
@@ -91,10 +93,14 @@ def run(job: Job, device: Device | None = None, timeout: float = 60.0) -> list[b
     handlers may wait for the shader. Addresses read back as the bytes that the job had in their
     place unless the shader changed them, so that two runs can be compared.
     """
-    device = device or open_device()
-    if device.stuck:
-        raise HostError(device.name, "an earlier shader never finished")
-    with Pipeline(device, job) as pipeline, reporting(device.name, "the shader could not be run"):
+    with Pipeline(device or open_device(), job) as pipeline:
+        return dispatch(pipeline, job, timeout)
+
+
+def dispatch(compiled: Pipeline, job: Job, timeout: float) -> list[bytes]:
+    """As `run`, for a job that differs from the compiled one only in its buffers' bytes."""
+    device = compiled.device
+    with compiled.borrowed() as pipeline, reporting(device.name, "the shader could not be run"):
         memory = [_upload(pipeline, buffer, bool(job.addresses)) for buffer in job.buffers]
         handles = [handle for handle, _ in memory]
         push_constants = bytearray(_padded(job.push_constants))
@@ -117,6 +123,8 @@ class Pipeline:
     """A job's compiled shader. On exit it destroys itself and everything made by `create`."""
 
     def __init__(self, device: Device, job: Job, flags: int = 0) -> None:
+        if device.stuck:
+            raise HostError(device.name, "an earlier shader never finished")
         _check(job, device)
         self.device = device
         with ExitStack() as self.cleanup, reporting(device.name, "the driver refused the shader"):
@@ -129,7 +137,14 @@ class Pipeline:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.cleanup.close()
+        if not self.device.stuck:  # Or a shader still uses these objects.
+            self.cleanup.close()
+
+    def borrowed(self) -> Pipeline:
+        """The same shader. On exit it destroys only what has been made since."""
+        other = copy.copy(self)
+        other.cleanup = ExitStack()
+        return other
 
     def create(self, kind: str, **fields: Any) -> Any:
         """Call vkCreate<kind>."""
@@ -311,5 +326,4 @@ def _submit(pipeline: Pipeline, commands: Any, timeout: float) -> None:
         vk.vkWaitForFences(device.handle, 1, [fence], True, nanoseconds)
     except vk.VkTimeout:
         device.stuck = True
-        pipeline.cleanup.pop_all()  # The shader still uses these objects: never destroy them.
         raise HostError(device.name, f"the shader did not finish in {timeout:g} s") from None

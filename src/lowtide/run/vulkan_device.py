@@ -14,7 +14,7 @@ from lowtide.errors import HostError
 try:
     import vulkan as vk
 except ImportError as error:
-    raise HostError("Vulkan", "running shaders needs lowtide's `check` extra") from error
+    raise HostError("Vulkan", "running shaders needs `pip install 'lowtide[check]'`") from error
 except OSError as error:
     raise HostError("Vulkan", "the loader (libvulkan) is not installed") from error
 
