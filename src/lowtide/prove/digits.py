@@ -2,7 +2,9 @@
 
 The traced float steps are multiplied out into a sum of products. A product of k inexact factors
 in a sum of n passes through at most (k - 1) + (n - 1) roundings, **however the steps are
-regrouped, distributed or fused**, and each rounding errs by at most u = 2^-23 in either direction.
+regrouped, distributed or fused**, and through one more if it can be factored out whole, as r can
+from a r + r. Each rounding errs by at most u = 2^-23 in either direction.
+
 No partial product can overflow or be denormal, so flushing changes nothing.
 """
 
@@ -43,7 +45,7 @@ class _Product(NamedTuple):
     high: Fraction = ONE
     numerator: Whole | None = None
     denominator: Whole | None = None
-    inexact: int = 1  # How many of its factors are not powers of two.
+    inexact: tuple[object, ...] = ()  # Its factors that are not powers of two.
     is_signed: bool = False
     binades: tuple[float, float] = 0, 0  # How far below and above 1 some of the factors may reach.
 
@@ -71,7 +73,7 @@ def _require(condition: object, otherwise: str) -> None:
 def _constant(value: float) -> _Product:
     _require(0 < value < math.inf, f"the constant {value}")
     binades = max(-math.log2(value), 0), max(math.log2(value), 0)
-    inexact = math.frexp(value)[0] != 0.5
+    inexact = () if math.frexp(value)[0] == 0.5 else (value,)
     return _Product(Fraction(value), Fraction(value), inexact=inexact, binades=binades)
 
 
@@ -79,9 +81,11 @@ def _rounded(products: list[_Product]) -> list[_Product]:
     """The products of a finished sum, with every rounding that they may have met."""
     result = []
     for product in products:
-        count = max(product.inexact - 1, 0) + len(products) - 1
+        factors = set(product.inexact)
+        is_common = sum(factors <= set(other.inexact) for other in products) > 1
+        count = max(len(product.inexact) - 1 + is_common, 0) + len(products) - 1
         error = _Product((1 - U) ** count, (1 + U) ** count)
-        result.append((product * error)._replace(inexact=1))
+        result.append(product * error)
     return result
 
 
@@ -95,7 +99,7 @@ def _step_ratios(steps: int) -> _Product:
         low, high = min(low, float(ratios.min())), max(high, float(ratios.max()))
     # Each ratio was itself rounded to a double.
     low, high = math.nextafter(low, 0), math.nextafter(high, math.inf)
-    return _Product(Fraction(low), Fraction(high), inexact=0)
+    return _Product(Fraction(low), Fraction(high))
 
 
 class Digit(NamedTuple):
@@ -132,7 +136,9 @@ class Digits:
         """Prove each digit safe from the earlier ones. Give the facts about them all."""
         facts = [self.statement.given]
         for number, digit in enumerate(self.digits, 1):
-            self._proof.show(f"the range of digit {number}", digit.is_safe, facts, solver="integers")
+            self._proof.show(
+                f"the range of digit {number}", digit.is_safe, facts, solver="integers"
+            )
             facts.append(digit.is_truncated())
         self._proof.show("the operands", self.statement.expansion.safe(), facts, solver="integers")
         self._proof.earn("lemma+sweep")
@@ -167,7 +173,9 @@ class Digits:
         if x.op in (u2f[32], i2f[32]):
             self._conditions.append(self.statement.expansion.defined(x.args[0]))
             number = Whole(self.statement.term(x.args[0]), is_signed := x.op is i2f[32])
-            return [_Product(1 - U, 1 + U, number, None, 1, is_signed, (0, x.args[0].width))]
+            return [
+                _Product(1 - U, 1 + U, number, None, (x.args[0],), is_signed, (0, x.args[0].width))
+            ]
         if x.op is frcp:
             return [self._reciprocal(x)]
         if x.op is as_float:
@@ -195,7 +203,9 @@ class Digits:
         high = (1 + error) / min(p.low / weight for p, weight in pairs)
         binades = max(p.binades[1] for p in products) + len(products), 0
         divisor = sum((p.numerator * weight for p, weight in pairs if p.numerator), Whole(0))
-        return _Product(low, high, None, self._divisors.setdefault(x, divisor), 1, is_signed, binades)
+        return _Product(
+            low, high, None, self._divisors.setdefault(x, divisor), (x,), is_signed, binades
+        )
 
     def _nudged(self, bits: Value) -> _Product:
         """A reciprocal with a constant added to its bits: so many binades, and so many floats."""
