@@ -25,7 +25,7 @@ class LowtideError(Exception):
         self.file = file
 
     def __str__(self) -> str:
-        return ": ".join(filter(None, (self.file, _tidy(self.place), _tidy(self.cause))))
+        return ": ".join(_tidy(part) for part in (self.file, self.place, self.cause) if part)
 
 
 def _tidy(text: str) -> str:

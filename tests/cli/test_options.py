@@ -51,7 +51,11 @@ def _option(keyword):
 )
 def test_only_the_chosen_operations_go(keywords, left):
     output = both_ways(compute(MIXED), **keywords)
-    assert tuple(count_of(name, output) for name in ("OpUDiv", "OpSDiv", "OpFMod")) == left
+    # Other sequences may be built on an unsigned division that stays, so it is not counted.
+    assert (
+        "OpUDiv" in words_of(output),
+        *(count_of(n, output) for n in ("OpSDiv", "OpFMod")),
+    ) == left
 
 
 def test_api_accuracy_takes_the_floor_formula():

@@ -60,7 +60,7 @@ def only_message(result, status=1):
 
 @contextlib.contextmanager
 def started(*command, **options):
-    """A program in a process group of its own, like a shell's job. None of it outlives the block."""
+    """A program in its own process group, like a shell's job. None of it outlives the block."""
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
     with subprocess.Popen(list(map(str, command)), process_group=0, **options) as process:
         try:

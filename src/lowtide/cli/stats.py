@@ -11,7 +11,7 @@ from lowtide import stats
 from lowtide.batch.tasks import output_name, shaders_in
 from lowtide.cli import REFUSED, options
 from lowtide.errors import LowtideError, UnsupportedError, UsageError
-from lowtide.files import shown
+from lowtide.files import read_limited, shown
 from lowtide.spirv.sources import SourceSettings, load
 
 
@@ -42,7 +42,8 @@ def run(args: argparse.Namespace) -> int:
     paths = args.before, args.after
     if all(map(os.path.isdir, paths)):
         before, after = _programs(*paths), _programs(*paths[::-1])
-    elif any(map(os.path.isdir, paths)) and all(map(os.path.exists, paths)):
+    elif any(map(os.path.isdir, paths)):
+        read_limited(next(path for path in paths if not os.path.isdir(path)))  # It may be missing.
         raise UsageError("", "BEFORE and AFTER must be two files or two folders")
     else:
         before, after = ({args.before: path} for path in paths)
