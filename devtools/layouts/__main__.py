@@ -18,10 +18,10 @@ def main():
     parser.add_argument("--target", action="append", choices=TARGETS, help="by default, in turn")
     parser.add_argument("--consumers", action="store_true", help="use wgpu, naga and SPIRV-Cross")
     args = parser.parse_args()
-    targets = args.target or (CONSUMERS if args.consumers else TARGETS)
+    targets = CONSUMERS if args.consumers else TARGETS
     faults = 0
     for seed in range(args.first, args.first + args.count):
-        for target in targets if args.target else [targets[seed % len(targets)]]:
+        for target in args.target or [targets[seed % len(targets)]]:
             try:
                 check_seed(seed, target, args.consumers)
             except (AssertionError, programs.ToolError, LowtideError) as fault:

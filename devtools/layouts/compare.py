@@ -23,7 +23,8 @@ TARGETS = (
     *("core32", "android", "metal", "d3d12", "gles3", "webgpu"),
     *("core32 api", "android api", *_CUSTOM, "storage-only f2f16"),
 )
-CONSUMERS = ("webgpu", "gles3")
+_TRANSLATORS = {"gles3": translate.to_essl, "metal": translate.to_msl, "d3d12": translate.to_hlsl}
+CONSUMERS = ("webgpu", *_TRANSLATORS)
 # Capabilities that a module has by declaring another.
 _IMPLIED = {
     "UniformAndStorageBuffer8BitAccess": "StorageBuffer8BitAccess",
@@ -121,8 +122,8 @@ def check_seed(seed, target, consumers=False):
     if consumers and target == "webgpu":
         _compare(expected, _on_wgpu(lowered, program), "on wgpu")
         _compare(expected, _on_wgpu(translate.to_wgsl(lowered), program), "as WGSL")
-    elif consumers and target == "gles3":
-        translate.to_essl(lowered)
+    elif consumers:
+        _TRANSLATORS[target](lowered)
     elif lowered != program.spirv:
         moves = bool(options.push_constants)
         _compare(expected, _on_lavapipe(lowered, program, moves), "on lavapipe")

@@ -83,6 +83,8 @@ class _Generator:
 
     def _address_table(self):
         self.address_shape = self.rng.choice((vector(U32, 2), Shape("u", 64)))
+        if self.code.stored_only:  # spirv-val allows no bitcast to a pointer to such a type.
+            self.address_shape = Shape("u", 64)
         table = Layout(self.rng, "std430", False).place(struct([self.address_shape] * 2))
         return self._bound("StorageBuffer", table.shape._replace(block="Block"), ADDRESSES)
 
@@ -217,10 +219,11 @@ class _Generator:
         capabilities += ["PhysicalStorageBufferAddresses"] * self.has_addresses
         extensions += ["physical_storage_buffer"] * self.has_addresses
         listed = [id for id, kind in self.w.variables.items() if kind == "Input" or self.minor >= 4]
+        addressing = "PhysicalStorageBuffer64" if self.has_addresses else "Logical"
         return [
             *(f"OpCapability {name}" for name in dict.fromkeys(capabilities)),
             *(f'OpExtension "SPV_KHR_{name}"' for name in extensions),
-            f"OpMemoryModel {'PhysicalStorageBuffer64' if self.has_addresses else 'Logical'} GLSL450",
+            f"OpMemoryModel {addressing} GLSL450",
             f'OpEntryPoint GLCompute %main "main" {" ".join(listed)}',
             f"OpExecutionMode %main LocalSize {INVOCATIONS} 1 1",
         ]

@@ -114,12 +114,13 @@ class Layouts:
 class NaturalLayout:
     """Tells whether a type's offsets are the ones that a language without `Offset` would choose.
 
-    That is std430, which is WGSL's rule too. A uniform block must also follow std140.
+    Structs, arrays and matrices have at least `least_alignment`: 1 in std430 and 16 in std140.
     """
 
-    def __init__(self, layouts: Layouts, uniform: bool) -> None:
+    def __init__(self, layouts: Layouts, least_alignment: int, has_row_major: bool) -> None:
         self.layouts = layouts
-        self.uniform = uniform
+        self.least_alignment = least_alignment
+        self.has_row_major = has_row_major
         self._known: dict[Site, tuple[int, int] | None] = {}
 
     def holds(self, block: Shape) -> bool:
@@ -130,33 +131,33 @@ class NaturalLayout:
         if site not in self._known:
             shape = site.shape
             if shape.is_leaf or shape.opcode == Op.TypePointer:
-                size = self.layouts.scalar_bytes(shape)
-                self._known[site] = size * shape.count, size * (shape.count + (shape.count == 3))
+                self._known[site] = self._vector_extent(shape, shape.count)
             elif shape.opcode == Op.TypeStruct:
                 self._known[site] = self._struct_extent(shape)
             else:
                 self._known[site] = self._sequence_extent(site)
         return self._known[site]
 
+    def _vector_extent(self, shape: Shape, count: int) -> tuple[int, int]:
+        size = self.layouts.scalar_bytes(shape)
+        return size * count, size * (count + (count == 3))
+
     def _sequence_extent(self, site: Site) -> tuple[int, int] | None:
         stride, inner = self.layouts.element(site)
-        element = self._extent(inner)
-        if element is None or stride != round_up(*element) or (self.uniform and stride % 16):
-            return None
+        element, count = self._extent(inner), self.layouts.types.length(site.shape) or 1
         if site.row_major and site.shape.opcode == Op.TypeMatrix:
+            element = self._vector_extent(site.shape, count) if self.has_row_major else None
+            stride, count = site.matrix_stride, inner.shape.count
+        if element is None:
             return None
-        return stride * (self.layouts.types.length(site.shape) or 1), element[1]
+        alignment = max(element[1], self.least_alignment)
+        return (stride * count, alignment) if stride == round_up(element[0], alignment) else None
 
     def _struct_extent(self, struct: Shape) -> tuple[int, int] | None:
-        end = std140_end = 0
-        alignment = 1
+        end, alignment = 0, self.least_alignment
         for offset, site in self.layouts.members(struct):
             member = self._extent(site)
             if member is None or offset != round_up(end, member[1]):
                 return None
-            is_leaf = site.shape.is_leaf
-            if self.uniform and (offset < std140_end or (offset % 16 and not is_leaf)):
-                return None
             end, alignment = offset + member[0], max(alignment, member[1])
-            std140_end = end if is_leaf else round_up(end, 16)
         return round_up(end, alignment), alignment

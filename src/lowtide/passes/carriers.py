@@ -41,7 +41,11 @@ BUFFER_CLASSES = (
     StorageClass.PushConstant,
     StorageClass.ShaderRecordBufferKHR,
 )
-LAYOUT_GAPS = {"shared_bindings", "explicit_offsets"}  # Each rewrites buffers of any type.
+# Each of these may rewrite buffers of any type.
+LAYOUT_GAPS = {
+    *("shared_bindings", "explicit_offsets", "custom_offsets"),
+    *("opcode_signedness", "untyped_atomics"),
+}
 STAGE_CLASSES = (StorageClass.Input, StorageClass.Output)
 
 

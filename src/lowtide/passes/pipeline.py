@@ -10,6 +10,7 @@ from lowtide.ir.module import Module
 from lowtide.passes import capabilities, declare, specialize
 from lowtide.passes.consumer import composites, float_controls, gaps, version, workgroup_size
 from lowtide.passes.job import Job
+from lowtide.passes.memory import hints
 from lowtide.passes.rewrite import rewrite_functions
 from lowtide.target.options import Options
 
@@ -29,6 +30,8 @@ PASSES: list[Callable[[Job], None]] = [
     declare.order_globals,
     version.convert_down,
     declare.drop_stale_annotations,
+    hints.drop_unused_layouts,
+    hints.drop_memory_operands,
     gaps.note_what_remains,
 ]
 

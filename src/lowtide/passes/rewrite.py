@@ -10,7 +10,8 @@ from lowtide.passes import arithmetic, geometry, values
 from lowtide.passes.builder import Builder
 from lowtide.passes.job import Job
 from lowtide.passes.memory import Memory, Roots
-from lowtide.passes.memory.access import ATOMICS, check_atomic
+from lowtide.passes.memory.access import check_atomic
+from lowtide.passes.memory.usage import ATOMICS
 from lowtide.passes.outline import Outlines
 from lowtide.spirv.opmap import GLSL
 

@@ -33,9 +33,17 @@ DEFAULT_ULP = {"frcp": 2.5, "fdiv": 2.5, "frsq": 2.0}
 CONSUMER_GAPS = (
     *("opcode_signedness", "full_precision_builtins", "infinite_constants", "composite_moves"),
     *("explicit_offsets", "shared_bindings", "write_only_buffers"),
+    *("custom_offsets", "untyped_atomics", "memory_operands"),
     *("push_constants", "buffer_addresses"),
     *("spec_constant_ops", "spec_array_lengths", "spec_workgroup_size"),
-    *("float_controls", "no_contraction", "global_lines", "integer_dot", "int64_atomics", "compare_exchange"),
+    *(
+        "float_controls",
+        "no_contraction",
+        "global_lines",
+        "integer_dot",
+        "int64_atomics",
+        "compare_exchange",
+    ),
 )
 
 Key = tuple[AnyOperation, int]

@@ -14,14 +14,13 @@ from lowtide.ops.expr import I32, signed
 from lowtide.passes.builder import Builder, Scalar
 from lowtide.passes.memory.root import Access, Pointer
 from lowtide.passes.memory.stage import StageRoot
+from lowtide.passes.memory.usage import ATOMICS, CHAINS, ORDERED
 from lowtide.passes.memory.variables import Roots
 from lowtide.passes.memory.words import AddressRoot
 from lowtide.passes.values import retype, widened
 from lowtide.spirv.opmap import GLSL
 
-_CHAINS = (Op.AccessChain, Op.InBoundsAccessChain)
 _ARRAY_CHAINS = (Op.PtrAccessChain, Op.InBoundsPtrAccessChain)
-ATOMICS = frozenset(code for name, code in vars(Op).items() if name.startswith("Atomic"))
 _FLOAT_ATOMICS = (Op.AtomicFAddEXT, Op.AtomicFMinEXT, Op.AtomicFMaxEXT)
 _INTERPOLATIONS = range(GLSL + Glsl.InterpolateAtCentroid, GLSL + Glsl.InterpolateAtOffset + 1)
 
@@ -60,7 +59,7 @@ class Memory:
             self._copy(operands[0], operands[1], operands[2:])
         elif not operands or not self.follows(operands[0]):
             return False
-        elif code in _CHAINS or code in _ARRAY_CHAINS:
+        elif code in CHAINS or code in _ARRAY_CHAINS:
             self._chain(inst)
         elif code == Op.CopyObject and operands[0] in self.pointers:
             self._name(inst, self._pointer(operands[0]))
@@ -232,16 +231,19 @@ class Memory:
 
     def _atomic(self, inst: Inst) -> None:
         b, pointer = self.b, self._pointer(inst.operands[0])
-        shape, word = pointer.site.shape, b.types.leaf(I32)
+        shape, word = pointer.site.shape, b.types.leaf(I32, pointer.root.is_signed)
         check_atomic(b, shape)
         if isinstance(pointer.root, AddressRoot):
             # An address can be cast to any type, so the atomic stays as it is.
             retype(b, inst, [self.typed_address(inst.operands[0]), *inst.operands[1:]])
             return
-        is_signed = inst.opcode in (Op.AtomicSMin, Op.AtomicSMax)
-        if inst.opcode in _FLOAT_ATOMICS or (is_signed and b.job.lacks("opcode_signedness")):
-            cause = "its buffer must become unsigned words, which this atomic cannot work on"
+        is_signed = pointer.root.is_signed
+        if inst.opcode in _FLOAT_ATOMICS:
+            cause = "its buffer must become integer words, which a float atomic cannot work on"
             raise UnsupportedError("", f"{cause}; give the value a buffer of its own")
+        if ORDERED.get(inst.opcode, is_signed) != is_signed and b.job.lacks("opcode_signedness"):
+            cause = f"its memory must become words, which {b.plan.name} compares either as signed"
+            raise UnsupportedError("", f"{cause} or as unsigned; give the value memory of its own")
         operands = [pointer.root.word_pointer(b, pointer), *inst.operands[1:]]
         first_value = 4 if inst.opcode == Op.AtomicCompareExchange else 3
         operands[first_value:] = [b.cast(value, word) for value in operands[first_value:]]

@@ -34,6 +34,7 @@ class Access:
 class Root:
     descriptor_indices = 0  # The leading indices that choose a buffer, and have no address.
     has_addresses = False
+    is_signed = False  # Of its words.
 
     def __init__(self, variable: int, storage: int) -> None:
         self.variable = variable
@@ -53,7 +54,7 @@ class Root:
         raise UnsupportedError("", "only a buffer has an array of unknown length")
 
     def word_pointer(self, b: Builder, pointer: Pointer) -> int:
-        """A pointer to the `uint` at a place, for an atomic."""
+        """A pointer to the word at a place, for an atomic."""
         raise UnsupportedError("", "this memory has no atomics")
 
     def chain(self, b: Builder, pointer: Pointer, pointee: int, path: Sequence[Scalar]) -> int:

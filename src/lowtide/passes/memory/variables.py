@@ -17,6 +17,7 @@ from lowtide.passes.job import Job
 from lowtide.passes.memory.root import Pointer, Root
 from lowtide.passes.memory.stage import StageRetyper, StageRoot
 from lowtide.passes.memory.typed import Retyper, TypedRoot
+from lowtide.passes.memory.usage import Usage, find_usage
 from lowtide.passes.memory.words import MEMBERS, QUAD, QUADS, WORD, AddressRoot, Sharing, WordRoot
 
 # The least that Vulkan and WebGPU guarantee. Narrow workgroup variables are widened to words,
@@ -38,7 +39,8 @@ class Roots:
         self.scalar_counts: dict[int, int] = {}  # Of each aggregate that is copied.
         self._sharing: dict[Any, Sharing] = {}
         self._retypers: dict[tuple[int, bool], Retyper] = {}
-        self._natural = {kind: NaturalLayout(self.layouts, kind) for kind in (False, True)}
+        row_major = not job.lacks("explicit_offsets")
+        self._std430, self._std140 = (NaturalLayout(self.layouts, n, row_major) for n in (1, QUAD))
         if (
             self.carriers.affected
             or job.profile.lacks & LAYOUT_GAPS
@@ -46,6 +48,23 @@ class Roots:
             or self._is_narrowed()
         ):
             self._choose([inst for inst in self.module.globals if inst.opcode == Op.Variable])
+
+    @cached_property
+    def _usage(self) -> dict[int, Usage]:
+        return find_usage(self.job)
+
+    def _has_unfit_atomics(self, variable: Inst) -> bool:
+        """The consumer would get its atomics wrong, and gets those on words right."""
+        lacks = self.job.lacks
+        return (lacks("opcode_signedness") and self._usage[variable.result].has_wrong_sign) or (
+            lacks("untyped_atomics") and self._usage[variable.result].has_untyped_atomics
+        )
+
+    def _word_root(self, group: list[Inst], storage: int, aliases: Any) -> WordRoot:
+        root = WordRoot(group[0].result, storage, self._shared(aliases, storage), self.layouts)
+        if self.job.lacks("opcode_signedness"):
+            root.is_signed = any(True in self._usage[v.result].orders for v in group)
+        return root
 
     def _is_narrowed(self) -> bool:
         profile = self.job.profile
@@ -160,14 +179,13 @@ class Roots:
         storage, block = variable.operands[0], self.carriers.block_of(variable)
         if storage == StorageClass.PushConstant and self.job.options.push_constants:
             return False
+        if self._has_unfit_atomics(variable):
+            return False
         widths = self.carriers.memory_widths(variable) or frozenset()
         unfit = self.carriers.unfit(widths)
-        is_uniform = storage == StorageClass.Uniform and not self.carriers.is_storage_buffer(
-            variable
-        )
-        natural, is_strict = self._natural[is_uniform], self.job.lacks("explicit_offsets")
+        is_strict = self.job.lacks("explicit_offsets") or self.job.lacks("custom_offsets")
         if variable.type not in unfit:
-            return not is_strict or natural.holds(block)
+            return not is_strict or self._is_natural(variable, block)
         parts = self._parts(block, unfit)
         scalars = [
             self.layouts.scalar_bytes(s) * 8 for s in parts if not s.children or s.storage >= 0
@@ -178,11 +196,21 @@ class Roots:
             return False
         retyper = self._retyper(unfit, is_stage=False)
         # A `uvec2` array is less aligned than the vector that it replaces, which may leave gaps.
-        if (is_strict or 64 in scalars) and not natural.holds(self.types[retyper.of(block)]):
+        retyped = self.types[retyper.of(block)]
+        if (is_strict or 64 in scalars) and not self._is_natural(variable, retyped):
             return False
         root = TypedRoot(variable.result, storage, retyper)
         self._declare(variable, root, retyper.of(self._pointee(variable)))
         return True
+
+    def _is_natural(self, variable: Inst, block: Shape) -> bool:
+        """A language without `Offset` would choose the same offsets."""
+        is_storage = self.carriers.is_storage_buffer(variable)
+        is_uniform = variable.operands[0] == StorageClass.Uniform and not is_storage
+        std430, std140 = self._std430.holds(block), self._std140.holds(block)
+        if self.job.lacks("custom_offsets") and not self.job.lacks("explicit_offsets"):
+            return std140 or (std430 and not is_uniform)  # GLSL lets a block choose.
+        return std430 and (std140 or not is_uniform)  # WGSL has one rule, and checks the other.
 
     def _block(self, members: Sequence[int], start: int, *decorations: int) -> int:
         """A struct of words from `start`. The first decoration is its own, the rest members'."""
@@ -220,7 +248,7 @@ class Roots:
         kind = Decoration.BufferBlock if is_old_style else Decoration.Block
 
         aliases = "workgroup" if storage == StorageClass.Workgroup else self._binding(first)
-        root = WordRoot(first.result, storage, self._shared(aliases, storage), self.layouts)
+        root = self._word_root(group, storage, aliases)
         root.descriptor_indices = len(lengths := self._lengths(first))
         if storage == StorageClass.PushConstant:
             # The block must stay inside the range that the host gives this stage.
@@ -232,7 +260,7 @@ class Roots:
             cause = "it must be rewritten, and its size depends on a specialization constant"
             raise self.job.refusal(first, f"{cause}; freeze that with --spec")
 
-        word = types.leaf(I32)
+        word = root.word_type
         if storage != StorageClass.Uniform or is_storage:
             members = [types.array(word, types.word(root.word_count) if is_sized else None, WORD)]
         elif size % QUAD and size <= _MAX_MEMBER_BYTES:
@@ -271,27 +299,29 @@ class Roots:
         self.module.decorate(variable.result, Decoration.Binding, binding[1])
 
     def _pack_workgroup(self, variables: list[Inst]) -> None:
-        plain = [
-            variable
-            for variable in variables
-            if self.carriers.memory_widths(variable) is None
-            and self._has_size(self._pointee(variable))
-        ]
+        loose = [v for v in variables if self.carriers.memory_widths(v) is None]
+        plain = [v for v in loose if self._has_size(self._pointee(v))]
         sizes = {v: self.layouts.size(Site(self._pointee(v))) for v in plain}
         widened = {
             v: self.layouts.size(Site(self.types[self.carriers.of(self._pointee(v).id)]))
             for v in plain
         }
+        for variable in loose:
+            if variable not in sizes and self._has_unfit_atomics(variable):
+                cause = "its atomics need an array of words, and it has no fixed size in bytes"
+                raise self.job.refusal(variable, f"{cause}; use --spec, or hold no bool in it")
         total = sum(widened.values())
         for variable in sorted(plain, key=lambda v: sizes[v] - widened[v]):
-            if total <= WORKGROUP_BYTES or sizes[variable] >= widened[variable]:
-                break
-            total -= widened[variable] - sizes[variable]
-            sharing = self._shared(variable.result, StorageClass.Workgroup)
-            root = WordRoot(variable.result, StorageClass.Workgroup, sharing, self.layouts)
-            length = self.types.word(round_up(sizes[variable], WORD) // WORD)
-            words = self.types.array(self.types.leaf(I32), length)
-            self._declare(variable, root, self.types.fresh(Op.TypeStruct, words))
+            saved = widened[variable] - sizes[variable]
+            is_worth = total > WORKGROUP_BYTES and saved > 0
+            if self._has_unfit_atomics(variable) or (
+                is_worth and not self._usage[variable.result].escapes
+            ):
+                total -= saved
+                root = self._word_root([variable], StorageClass.Workgroup, variable.result)
+                length = self.types.word(round_up(sizes[variable], WORD) // WORD)
+                words = self.types.array(root.word_type, length)
+                self._declare(variable, root, self.types.fresh(Op.TypeStruct, words))
 
     def _has_size(self, shape: Shape) -> bool:
         """It is plain numbers in arrays of known length."""

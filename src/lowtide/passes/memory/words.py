@@ -95,12 +95,16 @@ class WordRoot(Root):
         self.word_count = 0
         self.block = 0
 
+    @property
+    def word_type(self) -> int:
+        return self.layouts.types.leaf(I32, self.is_signed)
+
     def _operands(self, access: Access) -> list[int]:
         return _without_alignment(access.operands)
 
     def _word_chain(self, b: Builder, pointer: Pointer, *indices: Scalar) -> int:
         path = [*pointer.path[: self.descriptor_indices], *indices]
-        return self.chain(b, pointer, b.types.leaf(I32), path)
+        return self.chain(b, pointer, self.word_type, path)
 
     def _split(self, b: Builder, pointer: Pointer, extra: int = 0) -> tuple[Scalar, Scalar]:
         """The index of a place's word, and its first bit there."""
@@ -131,7 +135,7 @@ class WordRoot(Root):
     ) -> Scalar:
         def at(*indices: Scalar) -> Scalar:
             address = self._word_chain(b, pointer, *indices)
-            return b.opaque(I32, b.load(b.types.leaf(I32), address, self._operands(access)))
+            return b.opaque(I32, b.load(self.word_type, address, self._operands(access)))
 
         if self.form == ARRAY:
             return at(b.constant(I32, 0), index)
@@ -159,14 +163,15 @@ class WordRoot(Root):
         for pointer, index, mask, word in changes.values():
             address = self._word_chain(b, pointer, b.constant(I32, 0), index)
             if mask.constant == I32.mask:
-                b.effect(Op.Store, 0, [address, b.id_of(word), *self._operands(access)])
+                value = b.id_of(word, self.word_type)
+                b.effect(Op.Store, 0, [address, value, *self._operands(access)])
                 continue
             self.sharing.is_written = True
             # Only the bits that must be 0 are cleared, so storing an equal value changes nothing.
             kept = b.apply(ior, b.apply(inot, mask), word)
             for opcode, bits in ((Op.AtomicAnd, kept), (Op.AtomicOr, word)):
-                operands = [address, *self.sharing.atomic_operands(), b.id_of(bits)]
-                b.effect(opcode, b.types.leaf(I32), operands)
+                operands = [address, *self.sharing.atomic_operands(), b.id_of(bits, self.word_type)]
+                b.effect(opcode, self.word_type, operands)
 
     @staticmethod
     def _clean(b: Builder, word: Scalar, width: int, shift: Scalar) -> Scalar:
