@@ -63,17 +63,19 @@ def multiply_then_add(a: Float, b: Float, c: Float, /) -> Float:
 
 
 # The reciprocal's ULP can be two of the quotient's. So can the rounding's, past a power of two.
+# Near 2^126 the reciprocal may err into the denormals, and be flushed.
 @rule(
     fdiv,
     32,
-    error="2 E + 2 ULP for a reciprocal good to E ULP: 7 at E = 2.5, where Vulkan asks for 2.5",
+    error="2 E + 2 ULP for a reciprocal good to E ULP and a divisor up to 2^125: 7 at E = 2.5, "
+    "where Vulkan asks for 2.5",
 )
 def multiply_by_reciprocal(a: Float, b: Float, /) -> Float:
     """Multiply by the reciprocal."""
     return a * frcp(b)
 
 
-@rule(frcp, 32)
+@rule(frcp, ONE_WORD)
 def divide_one(x: Float, /) -> Float:
     """Divide 1 by the operand."""
     return fdiv(1.0, x)
@@ -102,16 +104,23 @@ def logarithm_to_base_2(x: Float, /) -> Float:
     return flog2(x) * math.log(2)
 
 
-_BY_DEFINITION = "within Vulkan's bound, which is that of this formula"
+_BY_DEFINITION = "Vulkan's bound is that of this formula"
 
 
-@rule(fpow, 32, error=_BY_DEFINITION)
+# The exponent errs by (L + 1) u of itself, each unit of it is ln 2 of the result, and a ULP is at
+# least u/2 of the result.
+@rule(
+    fpow,
+    32,
+    error="2 E + 1.4 (L + 1) |y log2(x)| ULP for an exp2 good to E ULP and a log2 good to L; "
+    + _BY_DEFINITION,
+)
 def power_by_logarithm(x: Float, y: Float, /) -> Float:
     """exp2(y * log2(x))."""
     return fexp2(y * flog2(x))
 
 
-@rule(fsqrt, 32, error=_BY_DEFINITION)
+@rule(fsqrt, 32, error=f"2 E ULP for two steps that are good to E together; {_BY_DEFINITION}")
 def reciprocal_of_inverse_root(x: Float, /) -> Float:
     """1 / inversesqrt(x). Unlike x * inversesqrt(x), it gives 0 for 0."""
     return frcp(frsq(x))

@@ -27,7 +27,7 @@ from lowtide.ops.floating import (
     ldexp,
 )
 from lowtide.ops.ieee import HALF, SINGLE
-from lowtide.ops.integer import ieq, uge, ult, ushr
+from lowtide.ops.integer import ieq, isign, uge, ult, ushr
 from lowtide.ops.order import imax, imin, umax, umin
 from lowtide.ops.table import AnyOperation
 from lowtide.rules.float_bits import Fields
@@ -45,6 +45,8 @@ from lowtide.rules.registry import rule
 
 # Halves span 2^-24 to 2^16, so scaling further than this overflows or vanishes all the same.
 WIDEST_SCALING = 42
+# In ULP of a single. With the product's rounding, it is well within half a step of the fine grid.
+WORST_ESTIMATE = 512
 
 
 def _without_sign(x: Single) -> Single:
@@ -85,6 +87,53 @@ def multiply_magnitudes_as_singles(x: Float, y: Float, /) -> Float:
     return word_to_half(magnitude | ((a.head ^ b.head) & HALF.sign))
 
 
+def _on_fine_grid(estimate: Single) -> Single:
+    """The nearest single with 12 significant bits. Every half and every tie of two is one."""
+    unit = 1 << EXTRA_BITS - 1
+    return as_float((float_bits(estimate) + (unit >> 1)) & -unit)
+
+
+def _nudged(near: Single, wanted: Single, reached: Single) -> Word:
+    """The half nearest to a value that is less than one step of the fine grid from `near`.
+
+    `reached` is the operand that would give just `near`, so it tells on which side the value is.
+    """
+    return nearest_magnitude(
+        as_float(float_bits(near) + isign(float_bits(wanted) - float_bits(reached)))
+    )
+
+
+def _widened_if_ordinary(magnitude: Word) -> Single:
+    """A zero, whose result comes from elsewhere, becomes the smallest denormal."""
+    return widened_magnitude(umax(magnitude, 1))
+
+
+@rule(fdiv, 16, assumes={frcp: WORST_ESTIMATE})
+def correct_an_estimated_quotient(x: Float, y: Float, /) -> Float:
+    """Estimate the quotient to 12 bits, multiply back to see which side it is on, and round."""
+    a, b = Fields(x), Fields(y)
+    dividend, divisor = _widened_if_ordinary(a.magnitude), _widened_if_ordinary(b.magnitude)
+    near = _on_fine_grid(dividend * frcp(divisor))
+    finite = _nudged(near, dividend, near * divisor)
+    # Zeros and infinities give what their order says, and a pair of either is invalid.
+    is_special = uge(umax(a.magnitude - 1, b.magnitude - 1), HALF.infinity - 1)
+    extreme = select(ult(a.magnitude, b.magnitude), 0, HALF.infinity)
+    invalid = ieq(a.magnitude, b.magnitude) | ult(HALF.infinity, umax(a.magnitude, b.magnitude))
+    magnitude = select(is_special, select(invalid, HALF.nan, extreme), finite)
+    return word_to_half(magnitude | ((a.head ^ b.head) & HALF.sign))
+
+
+@rule(fsqrt, 16, assumes={frsq: WORST_ESTIMATE})
+def correct_an_estimated_root(x: Float, /) -> Float:
+    """Estimate the root to 12 bits, square it to see which side it is on, and round."""
+    a = Fields(x)
+    square = _widened_if_ordinary(a.magnitude)
+    near = _on_fine_grid(square * frsq(square))
+    special = select(ult(HALF.sign, a.head), HALF.nan, a.head)
+    is_special = uge(a.head - 1, HALF.infinity - 1)
+    return word_to_half(select(is_special, special, _nudged(near, square, near * near)))
+
+
 @rule(ldexp, 16)
 def scale_as_single(x: Float, exponent: Word, /) -> Float:
     """Multiply the magnitude by a power of two as a single, which is exact, and round."""
@@ -120,5 +169,5 @@ def _declare_through_singles(operation: AnyOperation) -> None:
         return f2f16(operation(*map(f2f[32], operands)))
 
 
-for _operation in (fdiv, frcp, fsqrt, frsq, fexp, fexp2, flog, flog2, fpow):
+for _operation in (frsq, fexp, fexp2, flog, flog2, fpow):
     _declare_through_singles(_operation)
