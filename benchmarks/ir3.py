@@ -19,7 +19,7 @@ ROWS = [
     Row("udiv@32", "uint", "a / b", 54),
     Row("umod@32", "uint", "a % b", 51),
     Row("idiv@32", "int", "a / b", 60),
-    Row("udiv@32 by 10", "uint", "a / 10u", 15),
+    Row("udiv@32 _ 10", "uint", "a / 10u", 15),
     Row("imul@64", "uint64_t", "a * b", 27),
     Row("udiv@64", "uint64_t", "a / b", 826),
 ]
@@ -34,14 +34,16 @@ def statistics(row):
     return compile_ir3(compile_glsl(source), make_options("adreno-a6xx")).statistics
 
 
-def report():
-    print("| a6xx | arithmetic | Mesa | moves | nops | memory and end | total | registers |")
-    print("| --- " * 8 + "|")
+def report() -> str:
+    """A Markdown table."""
+    head = "a6xx", "ALU", "Mesa's ALU", "moves", "nops", "memory and end", "total", "registers"
+    table = [head, ["---", *["---:"] * (len(head) - 1)]]
     for row in ROWS:
         s = statistics(row)
-        cells = s.arithmetic, row.mesa, s.moves, s.nops, s.memory + s.flow, s.instructions
-        print(f"| {row.name} | {' | '.join(map(str, cells))} | {s.registers} |")
+        counts = s.arithmetic, row.mesa, s.moves, s.nops, s.memory + s.flow, s.instructions
+        table.append([f"`{row.name}`", *counts, s.registers])
+    return "\n".join(f"| {' | '.join(map(str, cells))} |" for cells in table)
 
 
 if __name__ == "__main__":
-    report()
+    print(report())

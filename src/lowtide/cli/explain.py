@@ -53,12 +53,20 @@ def _described(request: Request, template: Template) -> dict[str, Any]:
             for record in [evidence.record_of(rule)]
         ],
         "steps": [line for _, line in request.listing(template)],
+        **(_described_ir3(request, template) if request.profile.ir3 else {}),
     }
+
+
+def _described_ir3(request: Request, template: Template) -> dict[str, Any]:
+    text, statistics, _ = request.assembly(template)
+    return {"assembly": text.splitlines(), "statistics": str(statistics).splitlines()}
 
 
 def _print(facts: dict[str, Any]) -> None:
     print(f"{facts['operation']} on {facts['target']}: {facts['meaning']}\n")
-    print(*(f"  {line}" for line in facts["steps"]), sep="\n")
+    print(*(f"  {line}" for line in facts.get("assembly", facts["steps"])), sep="\n")
+    if "statistics" in facts:
+        print("", *facts["statistics"], sep="\n")
     is_stricter = facts["strict_cost"] != facts["cost"]
     strict = f" ({facts['strict_cost']:g} with paired results counted twice)" * is_stricter
     print(f"\ncost: {facts['cost']:g}{strict}")

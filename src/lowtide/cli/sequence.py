@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lowtide.cli.options import options_from
 from lowtide.errors import UsageError
@@ -18,6 +18,9 @@ from lowtide.ops.table import parse_name
 from lowtide.plan.search import plan_for
 from lowtide.plan.template import Template, part_types
 from lowtide.target.options import effective_profile, half_rounding_of
+
+if TYPE_CHECKING:
+    from lowtide.ir3.compiler import Compiled
 
 
 class Request:
@@ -53,14 +56,23 @@ class Request:
         except ValueError as error:
             raise UsageError(self.name, str(error)) from None
 
-    def listing(self, template: Template) -> list[tuple[Value | None, str]]:
-        """A line for each step, and a last one for the result."""
-        labels = [
+    def labels(self) -> list[str]:
+        """A name for each part of the operands."""
+        return [
             name + suffix
             for name, type in zip(self.operand_names, self.types, strict=True)
             for suffix in ((".lo", ".hi") if part_types(type, self.plan.registers)[1:] else ("",))
         ]
-        names = dict(zip(template.parameters, labels, strict=True))
+
+    def assembly(self, template: Template) -> Compiled:
+        """The sequence as an ir3 program, on a target that has that back end."""
+        from lowtide.ir3.sequence import compile_sequence
+
+        return compile_sequence(template, self.plan, self.profile.ir3, self.labels())
+
+    def listing(self, template: Template) -> list[tuple[Value | None, str]]:
+        """A line for each step, and a last one for the result."""
+        names = dict(zip(template.parameters, self.labels(), strict=True))
         names |= {step: f"%{n}" for n, step in enumerate(template.steps, 1)}
 
         def listed(values: Sequence[Value]) -> str:

@@ -7,9 +7,8 @@ from itertools import accumulate
 
 from lowtide.errors import UnsupportedError
 from lowtide.ir3.code import Block, Category, Instruction, Register, Source
+from lowtide.ir3.convention import LOCAL_ID, WORD_BYTES, WORKGROUP_COUNT, Convention
 from lowtide.ir3.generation import Generation
-from lowtide.ir3.interface import LOCAL_ID, WORKGROUP_COUNT, Interface
-from lowtide.ir3.memory import WORD_BYTES
 from lowtide.ir3.operands import FLOAT_IMMEDIATES, ConstantPool, takes_floats
 from lowtide.ops.expr import signed
 
@@ -17,18 +16,18 @@ _FLAG_ORDER = ("sy", "ss", "jp", "sat")
 _MODIFIERS = {(True, False): "(neg)", (False, True): "(abs)", (True, True): "(absneg)"}
 
 
-def directives(interface: Interface, pool: ConstantPool, branch_stack: int) -> Iterator[str]:
-    yield f"; Compiled by lowtide for Adreno {interface.generation.name}."
-    yield f"@localsize {', '.join(map(str, interface.local_size))}"
-    for (group, binding), words, address in interface.buffers:
-        yield f"@buf {words}{f' ({address})' if address else ''}  ; set {group}, binding {binding}"
+def directives(convention: Convention, pool: ConstantPool, branch_stack: int) -> Iterator[str]:
+    yield f"; Compiled by lowtide for Adreno {convention.generation.name}."
+    yield f"@localsize {', '.join(map(str, convention.local_size))}"
+    for contents, words, address in convention.buffers:
+        yield f"@buf {words}{f' ({address})' if address else ''}  ; {contents}"
     yield f"@invocationid({LOCAL_ID})"
-    yield f"@wgid({interface.workgroup_id})"
+    yield f"@wgid({convention.workgroup_id})"
     yield f"@numwg({WORKGROUP_COUNT})"
     if branch_stack:
         yield f"@branchstack {branch_stack}"
-    if interface.private_words:
-        yield f"@pvtmem {interface.private_words * WORD_BYTES}"
+    if convention.private_words:
+        yield f"@pvtmem {convention.private_words * WORD_BYTES}"
     constants = [*pool.registers, 0, 0, 0]
     for at in range(0, len(pool.registers), 4):
         values = ", ".join(f"{bits:#010x}" for bits in constants[at : at + 4])

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from lowtide.errors import ILL_TYPED, MalformedError, UsageError
 from lowtide.ir.types import Types
-from lowtide.ir3 import assembly
+from lowtide.ir3 import assembly, flow
 from lowtide.ir3.allocate import Allocation, OutOfRegistersError, allocate
 from lowtide.ir3.branches import mark_rejoining, write_branches
 from lowtide.ir3.code import Block
 from lowtide.ir3.combine import combine
+from lowtide.ir3.convention import Convention
 from lowtide.ir3.copies import leave_ssa
 from lowtide.ir3.generation import GENERATIONS, Generation
 from lowtide.ir3.interface import Interface
@@ -23,7 +24,7 @@ from lowtide.ir3.statistics import Statistics, measure
 from lowtide.ir3.translate import translate
 from lowtide.ir3.waits import insert_waits
 from lowtide.passes.pipeline import lower_module
-from lowtide.plan.search import plan_for
+from lowtide.plan.search import Plan, plan_for
 from lowtide.spirv.read import read_module
 from lowtide.spirv.write import write_module
 from lowtide.target.options import Options, effective_profile
@@ -58,22 +59,28 @@ def compile_ir3(spirv: bytes, options: Options) -> Compiled:
     try:
         # A lowered module's `defs` describe the input. Reading it afresh gives the new types.
         interface = Interface(Types(read_module(write_module(module))), generation)
-        graph = translate(interface, places)
-        simplify(graph, plan_for(options, ir3=True))
-        blocks = select_instructions(graph)
-        combine(blocks, generation)
-        pool = ConstantPool(interface)
-        legalise_operands(blocks, pool)
-        blocks = write_branches(leave_ssa(blocks, _schedule_and_allocate(blocks)))
+        compiled = compile_graph(
+            translate(interface, places), interface, plan_for(options, ir3=True)
+        )
     except ILL_TYPED as error:
         raise MalformedError.ill_typed("the entry point") from error
+    return compiled._replace(notes=job.notes)
+
+
+def compile_graph(graph: list[flow.Block], convention: Convention, plan: Plan) -> Compiled:
+    generation, pool = convention.generation, ConstantPool(convention)
+    simplify(graph, plan)
+    blocks = select_instructions(graph)
+    combine(blocks, generation)
+    legalise_operands(blocks, pool)
+    blocks = write_branches(leave_ssa(blocks, _schedule_and_allocate(blocks)))
     branch_stack = mark_rejoining(blocks)
     insert_waits(blocks, generation)
     lines = [
-        *assembly.directives(interface, pool, branch_stack),
+        *assembly.directives(convention, pool, branch_stack),
         *assembly.body(blocks, generation),
     ]
-    return Compiled("\n".join(lines) + "\n", measure(blocks), job.notes)
+    return Compiled("\n".join(lines) + "\n", measure(blocks), [])
 
 
 def _schedule_and_allocate(blocks: list[Block]) -> Allocation:

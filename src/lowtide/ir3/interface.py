@@ -1,9 +1,8 @@
-"""What a shader and its host agree on: the workgroup, the buffers and where inputs arrive."""
+"""Reads a shader's workgroup, buffers and built-in inputs from its module."""
 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 from lowtide.errors import UnsupportedError
 from lowtide.ir.grammar import (
@@ -17,14 +16,10 @@ from lowtide.ir.grammar import (
 from lowtide.ir.layout import Layouts, Site
 from lowtide.ir.module import Function, Inst, Module, name_in
 from lowtide.ir.types import Shape, Types
-from lowtide.ir3.code import Register
-from lowtide.ir3.flow import Input
-from lowtide.ir3.generation import MAX_INVOCATIONS, REGISTER_COUNT, Generation
-from lowtide.ops.expr import I32, Int
-from lowtide.ops.identities import up_to
+from lowtide.ir3.convention import LOCAL_ID, WORD_BYTES, WORKGROUP_COUNT, Convention, read_input
+from lowtide.ir3.generation import MAX_INVOCATIONS, Generation
+from lowtide.ops.expr import Int
 
-LOCAL_ID = Register("r", 0)
-WORKGROUP_COUNT = Register("c", 0)
 # The hardware rounds to nearest even and keeps signed zeros, infinities and NaNs.
 _MODES_THAT_HOLD = (
     ExecutionMode.LocalSize,
@@ -35,35 +30,16 @@ _MODES_THAT_HOLD = (
 )
 
 
-class Buffer(NamedTuple):
-    binding: tuple[int, int]  # The set, and the binding in it.
-    words: int  # With one element of a runtime array for each invocation of a workgroup.
-    address: Register | None  # Its size in words is in the next constant.
-
-
-def read_input(register: Register, largest: int = I32.mask) -> Int:
-    return Int(I32, Input(register), (), None, up_to(largest)) if largest else I32.constant(0)
-
-
-class Interface:
+class Interface(Convention):
     def __init__(self, types: Types, generation: Generation) -> None:
+        super().__init__(generation)
         self.module = types.module
         self.types = types
         self.layouts = Layouts(types)
-        self.generation = generation
         self.entry = _entry_point(self.module)
         self.local_size = self._local_size()
-        self.first_free_constant = WORKGROUP_COUNT.number + 4
-        shared = generation.has_shared_registers
-        self.workgroup_id = Register("r", REGISTER_COUNT) if shared else self._four_constants()
-        self.buffers: list[Buffer] = []
         self.buffer_numbers: dict[int, int] = {}  # By variable.
-        self.private_words = 0
         self._find_buffers()
-
-    def _four_constants(self) -> Register:
-        self.first_free_constant += 4
-        return Register("c", self.first_free_constant - 4)
 
     def _local_size(self) -> list[int]:
         module = self.module
@@ -102,8 +78,7 @@ class Interface:
                 cause = f"{generation.name} output can have at most {number} buffers"
                 raise UnsupportedError(self.module.place(bound[key][0]), cause)
             words = max(self._words(self.pointee(inst)) for inst in bound[key])
-            address = None if generation.has_buffer_instructions else self._four_constants()
-            self.buffers.append(Buffer(key, words, address))
+            self.add_buffer(f"set {key[0]}, binding {key[1]}", words)
             self.buffer_numbers.update({inst.result: number for inst in bound[key]})
 
     def pointee(self, variable: Inst) -> Shape:
@@ -116,11 +91,12 @@ class Interface:
         return storage == StorageClass.StorageBuffer and block.opcode == Op.TypeStruct
 
     def _words(self, block: Shape) -> int:
+        """With one element of a runtime array for each invocation of a workgroup."""
         size = self.layouts.size(Site(block))
         for offset, site in self.layouts.members(block):
             if site.shape.opcode == Op.TypeRuntimeArray:
                 size = offset + self.layouts.element(site)[0] * math.prod(self.local_size)
-        return max(1, -(-size // 4))
+        return max(1, -(-size // WORD_BYTES))
 
     def built_ins(self) -> dict[int, list[Int]]:
         """The components of each built-in input that a shader may read."""

@@ -9,8 +9,9 @@ from lowtide.errors import UnsupportedError
 from lowtide.ir.grammar import Op
 from lowtide.ir.layout import Site
 from lowtide.ir.types import Shape
+from lowtide.ir3.convention import WORD_BYTES, Convention, read_input
 from lowtide.ir3.flow import Access, Graph, Space
-from lowtide.ir3.interface import Interface, read_input
+from lowtide.ir3.interface import Interface
 from lowtide.ir3.scalars import Choices, Flattening, Scalars, chosen, replaced
 from lowtide.ops.expr import I32, TRUE, Int, Type, Value
 from lowtide.ops.integer import ieq, udiv
@@ -18,7 +19,6 @@ from lowtide.ops.integer import ieq, udiv
 # The scalars that each variable holds at one point of the shader.
 Variables = dict[Hashable, Scalars]
 
-WORD_BYTES = 4
 # A larger variable would take over a third of the registers, so it goes to private memory.
 MAX_WORDS_IN_REGISTERS = 64
 _MAX_OFFSET_BYTES = 4095  # The instruction's field has 13 bits and a sign.
@@ -66,6 +66,35 @@ def _words(size: int) -> int:
     if size % WORD_BYTES:
         raise UnsupportedError("", "an offset or a stride here is not a multiple of 4 bytes")
     return size // WORD_BYTES
+
+
+class Word(NamedTuple):
+    buffer: int | None  # None is private memory.
+    offset: int
+    indices: tuple[Index, ...] = ()
+
+
+def access(
+    convention: Convention,
+    action: str,
+    word: Word,
+    type: Type[Any],
+    values: Sequence[Value] = (),
+    signed: bool = False,
+) -> Value:
+    """The step that acts on a word, with its address in the form that the generation takes."""
+    space: Space = "private"
+    address = I32.constant(0)
+    if word.buffer is not None:
+        base = convention.buffers[word.buffer].address
+        space, address = ("global", read_input(base)) if base else ("buffer", address)
+    unit = 1 if space == "buffer" else WORD_BYTES
+    for index in word.indices:
+        address += index.value * (index.stride * unit)
+    offset = word.offset * unit
+    if space == "buffer" or action not in ("load", "store") or offset > _MAX_OFFSET_BYTES:
+        address, offset = address + offset, 0
+    return Access(action, space, word.buffer or 0, offset, signed).build(type, [address, *values])
 
 
 class Memory:
@@ -172,17 +201,8 @@ class Memory:
         values: Sequence[Value] = (),
         signed: bool = False,
     ) -> Value:
-        space: Space = "private"
-        buffer, address = 0, I32.constant(0)
-        if isinstance(pointer.root, int):
-            buffer, base = pointer.root, self.interface.buffers[pointer.root].address
-            space, address = ("global", read_input(base)) if base else ("buffer", address)
-        unit = 1 if space == "buffer" else WORD_BYTES
-        for index in pointer.indices:
-            address += index.value * (index.stride * unit)
-        offset = pointer.offset * unit
-        if space == "buffer" or action not in ("load", "store") or offset > _MAX_OFFSET_BYTES:
-            address, offset = address + offset, 0
-        result = Access(action, space, buffer, offset, signed).build(type, [address, *values])
+        assert not isinstance(pointer.root, Variable)
+        word = Word(pointer.root, pointer.offset, pointer.indices)
+        result = access(self.interface, action, word, type, values, signed)
         self.graph.add(result)
         return result

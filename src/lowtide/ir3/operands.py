@@ -17,7 +17,7 @@ from lowtide.ir3.code import (
     Temporary,
     move,
 )
-from lowtide.ir3.interface import Interface
+from lowtide.ir3.convention import Convention
 from lowtide.ops.expr import signed
 from lowtide.ops.ieee import SINGLE
 
@@ -39,9 +39,9 @@ def fits_bitwise_triple(source: Source, position: int) -> bool:
 
 
 class ConstantPool:
-    def __init__(self, interface: Interface) -> None:
-        self.first = interface.first_free_constant
-        self._room = interface.generation.constant_count - self.first
+    def __init__(self, convention: Convention) -> None:
+        self.first = convention.first_free_constant
+        self._room = convention.generation.constant_count - self.first
         self.registers: dict[int, Register] = {}  # By their bits, in order.
 
     def register_for(self, source: Source) -> Register | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lowtide.ir.module import Function, Inst, Module
 
 
-class Place(NamedTuple):
+class InModule(NamedTuple):
     """It is put into words only for a refusal, which is rare and may be slow."""
 
     module: Module
@@ -16,6 +16,9 @@ class Place(NamedTuple):
 
     def __str__(self) -> str:
         return self.module.place(self.inst, self.function)
+
+
+Place = InModule | str
 
 
 class Places:
@@ -38,5 +41,5 @@ class Places:
             if places and inst.result and inst.result not in self._input:
                 places.append(places[-1])
             else:
-                places.append(Place(self._module, function, self._input.get(inst.result, inst)))
+                places.append(InModule(self._module, function, self._input.get(inst.result, inst)))
         return places[::-1]

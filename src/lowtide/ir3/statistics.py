@@ -6,8 +6,8 @@ from collections import Counter
 from typing import NamedTuple
 
 from lowtide.ir3.code import MOVE, Block, Category, Register
+from lowtide.ir3.convention import LOCAL_ID
 from lowtide.ir3.generation import REGISTER_COUNT
-from lowtide.ir3.interface import LOCAL_ID
 
 
 class Statistics(NamedTuple):

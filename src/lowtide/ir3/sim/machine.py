@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from operator import call
 
@@ -14,6 +14,8 @@ from lowtide.ir3.sim.program import Instruction, Operand, Program
 from lowtide.ir3.sim.registers import Layout, Slots, Step, fault, unknown_from
 
 _END = -1
+# Told of an instruction that has run, and of the bits that it wrote, if they are known.
+Observer = Callable[[Instruction, int | None], None]
 
 
 def run(
@@ -23,6 +25,7 @@ def run(
     workgroups: Sequence[int] = (1, 1, 1),
     approximation: Approximation = 0,
     step_limit: int = 1_000_000,
+    observer: Observer | None = None,
 ) -> list[list[int]]:
     """Run every invocation, one after another, and return the buffers' final words.
 
@@ -38,6 +41,9 @@ def run(
     memory = Memory(program, _initial_buffers(program, buffers), layout)
     decoder = _Decoder(program, layout, memory, approximation)
     steps = [decoder.decode(instruction) for instruction in program.instructions]
+    if observer:
+        pairs = zip(program.instructions, steps, strict=True)
+        steps = [_observed(instruction, step, layout, observer) for instruction, step in pairs]
     for group, local in product(_grid(workgroups), _grid(program.local_size)):
         inputs = {"numwg": workgroups, "wgid": group, "invocationid": local}
         for name, first in program.inputs.items():
@@ -77,6 +83,18 @@ def _invoke(program: Program, steps: list[Step], slots: Slots, step_limit: int) 
         else:
             index = target
     raise fault(program.instructions[index], f"still running after {step_limit} instructions")
+
+
+def _observed(instruction: Instruction, step: Step, layout: Layout, observer: Observer) -> Step:
+    if not instruction.results:
+        return step
+    result = layout.slot(instruction.results[0])
+
+    def observed(slots: Slots) -> None:
+        step(slots)
+        observer(instruction, slots[result] if slots[result] >= 0 else None)
+
+    return observed
 
 
 def _in_sequence(steps: list[Step]) -> Step:
