@@ -12,8 +12,9 @@ import sys
 from collections.abc import Sequence
 
 from lowtide import evidence
-from lowtide.errors import HostError, LowtideError, UnsupportedError, UsageError
-from lowtide.ops.table import Operation, parse_name
+from lowtide.errors import HostError, UnsupportedError, UsageError
+from lowtide.ops.expr import walk
+from lowtide.ops.table import AnyOperation, Operation, parse_name
 from lowtide.plan.search import plan_for
 from lowtide.rules import all_rules
 from lowtide.rules.registry import Rule
@@ -61,11 +62,9 @@ def _named(name: str, rules: Sequence[Rule]) -> list[Rule]:
 
 def _usable(target: str, rules: Sequence[Rule]) -> list[Rule]:
     """The rules that the target's planner can choose, for some operands and some options."""
-    from lowtide.ops.expr import walk
-
     plan = plan_for(make_options(target, accuracy="api"))
 
-    def can_run(op: Operation[..., object], width: int) -> bool:  # type: ignore[type-var]
+    def can_run(op: AnyOperation, width: int) -> bool:
         with contextlib.suppress(UnsupportedError):
             return bool(plan.template(op, width))
         return False
@@ -125,12 +124,3 @@ def run(args: argparse.Namespace) -> int:
     counts = ", ".join(f"{count} {label}" for label, count in tally.most_common())
     print(f"{len(rules)} rule{'s' * (len(rules) != 1)}{counts and ': '}{counts}")
     return 1 if failures else 0
-
-
-if __name__ == "__main__":
-    _parser = argparse.ArgumentParser()
-    configure(_parser)
-    try:
-        sys.exit(run(_parser.parse_args()))
-    except LowtideError as _error:
-        sys.exit(str(_error))

@@ -96,7 +96,9 @@ class _Encoding:
             quotient = problem.quotient(n, d)
             if name == "urem":
                 return (n - quotient * d).within(0, min(n.high, d.high - 1) if d.low else n.high)
-            return problem.select(problem.is_natural(d - 1), quotient, Polynomial.of(term.type.mask))
+            return problem.select(
+                problem.is_natural(d - 1), quotient, Polynomial.of(term.type.mask)
+            )
         if name in ("shl", "lshr", "ashr"):
             return self._shift(name, *args)
         if name in ("and", "or", "xor"):

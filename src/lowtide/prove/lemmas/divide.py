@@ -93,7 +93,9 @@ def integer_reciprocal(proof: Proof) -> None:
 
     def show_by_cases(what: str, goal: Bool, given: Sequence[Bool], case: Bool) -> None:
         for side in (case, prim.not_(case)):
-            show(proof, what, goal, [side, *facts, truncated, *given], replace=any_values(terms[:2]))
+            show(
+                proof, what, goal, [side, *facts, truncated, *given], replace=any_values(terms[:2])
+            )
 
     z, gap = inverse.value, WORD - inverse.value * d
     # From 3 on, the scaling outweighs what the rule adds. Below that, z is whole.

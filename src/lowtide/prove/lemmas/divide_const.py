@@ -16,7 +16,6 @@ from lowtide.prove.terms import conjuncts, name_of
 from lowtide.prove.whole import Whole, hint, scaled_by
 
 
-
 def _for_each_shift(proof: Proof, shift: Int, goal: Bool, *facts: Bool, **options: Any) -> None:
     cases = [{shift: I32.constant(n)} for n in range(proof.rule.width)]
     given = [proof.statement.given, *facts]
@@ -48,7 +47,13 @@ def factored(proof: Proof) -> None:
 def rounded_up(proof: Proof) -> None:
     n, d, multiplier, shift, largest = proof.trace.parameters
     error = _error(Whole(d), multiplier, shift)
-    _for_each_shift(proof, shift, proof.statement.goal, hint(Whole(n), error), hint(Whole(largest) - Whole(n), error))
+    _for_each_shift(
+        proof,
+        shift,
+        proof.statement.goal,
+        hint(Whole(n), error),
+        hint(Whole(largest) - Whole(n), error),
+    )
 
 
 @strategy("udiv@*/quotient_by_low_multiplier")
@@ -85,7 +90,12 @@ def short_product(proof: Proof) -> None:
     n, d, inverse, top, cross, rest, repair = map(Whole, wide + terms)
     gap = WORD * WORD - inverse * d
     omitted = Whole(prim.zext(wide[0], 32)) * Whole(prim.zext(wide[2], 32))
-    hints = [hint(n, gap), hint(WORD * WORD - n, gap), hint(omitted, d), hint(WORD * WORD - omitted, d)]
+    hints = [
+        hint(n, gap),
+        hint(WORD * WORD - n, gap),
+        hint(omitted, d),
+        hint(WORD * WORD - omitted, d),
+    ]
     rough = prim.all_(rest.equals(n - (top + cross) * d), rest < d * 4, cross + 3 < WORD)
     show(proof, "the rough quotient", rough, [*_plain_facts(statement), scaled_by(d), *hints])
 
