@@ -9,7 +9,7 @@ from lowtide.check.interface import Interface
 from lowtide.ir.cfg import postorder
 from lowtide.ir.grammar import Op
 from lowtide.ir.module import Inst
-from lowtide.passes.memory.access import ATOMICS
+from lowtide.passes.memory.usage import ATOMICS
 
 _DERIVED_POINTERS = (Op.AccessChain, Op.InBoundsAccessChain, Op.PtrAccessChain, Op.CopyObject)
 _WRITES = {Op.Store, Op.CopyMemory, *ATOMICS}
