@@ -115,7 +115,9 @@ def lint():
 
 
 def bench(*args):
+    install_package("bench")
     install_programs()
+    install_platforms()
     call(PYTHON, "-m", "benchmarks", *args)
 
 

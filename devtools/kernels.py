@@ -30,8 +30,9 @@ def dtype_of(type):
 
 
 class _Kernel:
-    def __init__(self, lanes):
+    def __init__(self, lanes, in_words):
         self.lanes = lanes
+        self.in_words = in_words
         self.declared = {}
         self.capabilities = {"Shader": None}
         self.decorations = []
@@ -79,10 +80,30 @@ class _Kernel:
         inner = self.declare(f"OpTypePointer StorageBuffer {element}")
         return self.emit("OpAccessChain", inner, variable, self.constant("u32", 0), index)
 
+    def resized(self, value, old, new):
+        """The bits of a value as another type, where one of the two is a word."""
+        if width_of(old) != width_of(new):
+            bits = self.emit("OpBitcast", self.type(f"u{width_of(old)}", self.lanes), value)
+            value = self.emit("OpUConvert", self.type(f"u{width_of(new)}", self.lanes), bits)
+            value = self.emit("OpBitcast", self.type(new, self.lanes), value)
+        return value
+
+    def load(self, binding, name, index):
+        stored = self.stored(name)
+        pointer = self.element(binding, stored, index)
+        return self.resized(
+            self.emit("OpLoad", self.type(stored, self.lanes), pointer), stored, name
+        )
+
+    def stored(self, name):
+        return "u32" if name == "bool" or (self.in_words and width_of(name) < 32) else name
+
     def apply(self, instruction, operands, types, result):
         name, _, member = instruction.partition(":")
         family, _, extended = name.rpartition(".")
-        opcode, operands = ("OpExtInst", [f"%{family}", extended, *operands]) if family else (name, operands)
+        opcode, operands = (
+            ("OpExtInst", [f"%{family}", extended, *operands]) if family else (name, operands)
+        )
         type_id = self.type(result, self.lanes)
         if member:
             second = "i32" if "Frexp" in name else types[0]
@@ -92,24 +113,23 @@ class _Kernel:
         return self.emit(opcode, type_id, *operands)
 
 
-def kernel(instructions, types, result, *, lanes=1, constants=None, modes=()):
+def kernel(instructions, types, result, *, lanes=1, constants=None, modes=(), in_words=False):
     """A module. `constants` maps operands' positions to literals; their buffers stay unread.
 
-    `modes` are execution modes such as `RoundingModeRTZ 16`.
+    `modes` are execution modes such as `RoundingModeRTZ 16`. With `in_words`, a narrow number has
+    a word of a buffer to itself.
     """
-    k = _Kernel(lanes)
+    k = _Kernel(lanes, in_words)
     uint = k.type("u32")
     ids = k.type("u32", 3)
     thread = k.declare(f"OpVariable {k.declare(f'OpTypePointer Input {ids}')} Input")
     k.decorations.append(f"OpDecorate {thread} BuiltIn GlobalInvocationId")
     index = k.emit("OpCompositeExtract", uint, k.emit("OpLoad", ids, thread), "0")
     operands = [
-        k.constant(type, constants[n], lanes)
-        if n in (constants or {})
-        else k.emit("OpLoad", k.type(type, lanes), k.element(n, type, index))
+        k.constant(type, constants[n], lanes) if n in (constants or {}) else k.load(n, type, index)
         for n, type in enumerate(types)
     ]
-    stored = "u32" if result == "bool" else result
+    stored = k.stored(result)
     for n, instruction in enumerate(instructions):
         value, place = k.apply(instruction, operands, types, result), index
         if result == "bool":
@@ -119,7 +139,7 @@ def kernel(instructions, types, result, *, lanes=1, constants=None, modes=()):
             first = k.emit("OpIMul", uint, index, k.constant("u32", len(instructions)))
             place = k.emit("OpIAdd", uint, first, k.constant("u32", n))
         pointer = k.element(len(types), stored, place)
-        k.body.append(f"OpStore {pointer} {value}")
+        k.body.append(f"OpStore {pointer} {k.resized(value, result, stored)}")
 
     void = k.declare("OpTypeVoid")
     signature = k.declare(f"OpTypeFunction {void}")

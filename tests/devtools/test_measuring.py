@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from devtools.cost import Cost, breakdown, cost
 from devtools.devices import run_lavapipe, run_wgpu
 from devtools.nudge import count_estimates, nudge
 from devtools.programs import ToolError, output_of
 from devtools.shaders import assemble, compile_glsl, disassemble, optimise, validate
+from lowtide.stats import measure
 
 
 def kernel(body, functions="", env="vulkan1.1"):
@@ -16,6 +16,11 @@ def kernel(body, functions="", env="vulkan1.1"):
         {functions}
         void main() {{ {body} }}"""
     return compile_glsl(source, "comp", env)
+
+
+def cost(spirv):
+    figures = measure(spirv)
+    return figures.alu, figures.strict_alu
 
 
 def test_refusals_are_errors():
@@ -55,19 +60,13 @@ def test_validation_follows_the_module_and_its_layout():
     ],
 )
 def test_cost(body, alu):
-    assert cost(kernel(body, "uint twice(uint x) { return x * x + x; }")) == Cost(alu, alu)
+    assert cost(kernel(body, "uint twice(uint x) { return x * x + x; }")) == (alu, alu)
 
 
 def test_the_strict_cost_counts_both_results_where_both_are_used():
     wide = "uvec2 high, low; umulExtended(u.xy, v.xy, high, low);"
-    assert cost(optimise(kernel(wide + "u = uvec4(high, low);"))) == Cost(2, 4)
-    assert cost(optimise(kernel(wide + "u.xy = high;"))) == Cost(2, 2)
-
-
-def test_cost_is_net_of_a_baseline():
-    spirv = kernel("u[v.x & 3] = v.y / v.z;")
-    assert breakdown(spirv) == {"OpBitwiseAnd": 1, "OpUDiv": 1}
-    assert cost(spirv, kernel("u[v.x & 3] = v.y;")) == Cost(1, 1)
+    assert cost(optimise(kernel(wide + "u = uvec4(high, low);"))) == (2, 4)
+    assert cost(optimise(kernel(wide + "u.xy = high;"))) == (2, 2)
 
 
 @pytest.mark.parametrize("ulps", [-3, 2])

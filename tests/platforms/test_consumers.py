@@ -30,11 +30,11 @@ HLSL_TYPES = r"(bool|u?int|float)[234]?"
 
 def undefined_calls(source, functions, types):
     """The names that are called, but neither defined in the source nor part of the language."""
-    # SPIRV-Cross's own templates are left out, with the uses of them.
+    defined = set(re.findall(r"^(?:\w[\w<>:]* )+(\w+)\(", source, re.MULTILINE))
+    # The bodies of SPIRV-Cross's own templates are left out.
     source = re.sub(r"(?ms)^template.*?(^}|;$(?=\n\n|\ntemplate))|\bspv\w+(?=\()", "", source)
     source = re.sub(r"\[\[.*?\]\]|//.*|#.*", "", source)
     called = set(re.findall(r"(\w+)(?:<\w+>)?\(", source))
-    defined = set(re.findall(r"^(?:\w[\w<>:]* )+(\w+)\(", source, re.MULTILINE))
     known = {*functions.split(), "if", "for", "while", "return", "__attribute__"}
     return {name for name in called - defined - known if not re.fullmatch(types, name)}
 

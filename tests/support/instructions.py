@@ -179,7 +179,9 @@ def _float_cases(add_case, type):
     def scaled(x, n):
         if w == 32 and not -126 <= n <= 127:
             return None
-        return ieee(w, lambda y: (gmpy2.div_2exp if n < 0 else gmpy2.mul_2exp)(y, min(abs(n), 4096)))(x)
+        return ieee(
+            w, lambda y: (gmpy2.div_2exp if n < 0 else gmpy2.mul_2exp)(y, min(abs(n), 4096))
+        )(x)
 
     add(two, type, OpFAdd=ieee(w, operator.add), OpFSub=ieee(w, operator.sub))
     add(two, type, OpFMul=ieee(w, operator.mul))
@@ -281,7 +283,9 @@ def samples(random, type, count):
         kinds += [normal * 2.0 ** random.integers(-30, min(width + 2, 66), count)]
         kinds = [*(kind.astype(dtype) for kind in kinds), patterns.view(dtype)]
     kinds.append(bits.astype(f"u{width // 8}").view(dtype))
-    chosen = np.choose(random.integers(0, len(kinds), count), [k.view(patterns.dtype) for k in kinds])
+    chosen = np.choose(
+        random.integers(0, len(kinds), count), [k.view(patterns.dtype) for k in kinds]
+    )
     return chosen.view(dtype)
 
 

@@ -7,6 +7,7 @@ a stray address can crash the process. Run a shader that may misbehave in a chil
 from __future__ import annotations
 
 import copy
+import timeit
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -117,6 +118,18 @@ def dispatch(compiled: Pipeline, job: Job, timeout: float) -> list[bytes]:
                 original = job.buffers[address.into].data
                 memory[address.into][1][_span(address)] = original[_span(address)]
         return [view[: len(b.data)] for (_, view), b in zip(memory, job.buffers, strict=True)]
+
+
+def time_dispatch(job: Job, device: Device, repeats: int = 3) -> float:
+    """The seconds of the quickest dispatch, after one in which the driver may still compile."""
+    with Pipeline(device, job) as pipeline, reporting(device.name, "the shader could not be run"):
+        handles = [_upload(pipeline, buffer, addressable=False)[0] for buffer in job.buffers]
+        sets = _bind(pipeline, job, handles)
+        commands = _record(pipeline, job, sets, bytearray(_padded(job.push_constants)))
+        seconds = timeit.repeat(
+            lambda: _submit(pipeline, commands, 60), number=1, repeat=repeats + 1
+        )
+        return min(seconds[1:])
 
 
 class Pipeline:

@@ -1,0 +1,1 @@
+"""What lowtide's output costs and how fast lowtide runs. `docs/benchmarks.md` has the method."""

@@ -1,0 +1,87 @@
+"""How fast lowtide itself runs, beside `spirv-opt -O` and a bare Python in the same run."""
+
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import lowtide
+from benchmarks.markdown import table
+from devtools import corpora
+from devtools.programs import ROOT
+from devtools.shaders import compile_glsl, environment_of
+from devtools.survey import DIVISIONS
+from lowtide.target.profile import preset_names
+
+LOWTIDE = Path(sys.executable).with_name("lowtide")
+
+
+def _seconds(*command):
+    start = time.perf_counter()
+    status = subprocess.run(command, capture_output=True).returncode
+    assert status in (0, 1), command  # A batch with a refused module ends in 1.
+    return time.perf_counter() - start
+
+
+def batch():
+    paths = corpora.ggml()
+    with tempfile.TemporaryDirectory() as scratch:
+        peer = 0
+        for path in paths:
+            environment = f"--target-env={environment_of(path.read_bytes())}"
+            options = ["-O", environment, "--scalar-block-layout", "-o", Path(scratch, "peer.spv")]
+            peer += _seconds("spirv-opt", path, *options)
+        rows = [["`spirv-opt -O`, a process for each file", f"{peer:.1f} s", "1.0"]]
+        for shown, options in (
+            ("`--lower` the five divisions `-j 1`", ["--lower", DIVISIONS, "-j", "1"]),
+            ("the same, `-j 2`", ["--lower", DIVISIONS, "-j", "2"]),
+            ("`--target core32 -j 1`", ["--target", "core32", "-j", "1"]),
+            ("the same, `-j 2`", ["--target", "core32", "-j", "2"]),
+        ):
+            output = tempfile.mkdtemp(dir=scratch)
+            ours = _seconds(LOWTIDE, "lower", paths[0].parent, "-o", output, *options)
+            rows.append([shown, f"{ours:.1f} s", f"{peer / ours:.1f}"])
+    return table([f"{len(paths)} ggml modules", "time", "times as fast"], rows)
+
+
+def _api_milliseconds(modules, target):
+    start = time.perf_counter()
+    for module in modules:
+        lowtide.lower(module, target)
+    return f"{(time.perf_counter() - start) * 1000 / len(modules):.1f}"
+
+
+def presets():
+    small = [test.spirv for test in corpora.piglit()[::8]]
+    large = [path.read_bytes() for path in corpora.ggml()[5::10]]
+    large = [m for m in large if b"cooperative" not in m and b"bfloat16" not in m]
+    with warnings.catch_warnings(action="ignore", category=lowtide.LowtideWarning):
+        rows = [
+            [f"`{name}`", _api_milliseconds(small, name), _api_milliseconds(large, name)]
+            for name in preset_names()
+        ]
+    return table(["`lowtide.lower`, ms per module", "piglit", "ggml"], rows)
+
+
+def commands():
+    def quickest(*command):
+        return min(_seconds(*command) for _ in range(15))
+
+    with tempfile.TemporaryDirectory() as scratch:
+        small, output = Path(scratch, "small.spv"), Path(scratch, "out.spv")
+        small.write_bytes(compile_glsl((ROOT / "examples" / "divide.comp").read_text()))
+        bare = quickest(sys.executable, "-c", "pass")
+        rows = [["`python -c pass`", f"{bare * 1000:.0f} ms", "1.0"]]
+        for shown, words in (
+            ("lower", [small, "-o", output, "--target", "core32"]),
+            ("stats", [small, output]),
+            ("eval", ["udiv", "100", "7"]),
+            ("explain", ["fdiv@64"]),
+            ("targets", []),
+            ("ir3", [small, "-o", output, "--target", "adreno-a6xx"]),
+        ):
+            ours = quickest(LOWTIDE, shown, *words)
+            rows.append([f"`lowtide {shown}`", f"{ours * 1000:.0f} ms", f"{ours / bare:.1f}"])
+    return table(["one small input", "time", "times a bare Python"], rows)
