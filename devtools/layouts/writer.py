@@ -105,8 +105,9 @@ class Writer:
         self._locals, self._body, self.label = [], [], self.new_id()
         types = [self.type(shape) for shape in (result, *parameters)]
         ids = [self.new_id() for _ in parameters]
+        signature = self.declare("OpTypeFunction " + " ".join(types))
         header = [
-            f"{id} = OpFunction {types[0]} None {self.declare('OpTypeFunction ' + ' '.join(types))}",
+            f"{id} = OpFunction {types[0]} None {signature}",
             *(f"{n} = OpFunctionParameter {t}" for n, t in zip(ids, types[1:], strict=True)),
             f"{self.label} = OpLabel",
         ]

@@ -123,8 +123,8 @@ class NaturalLayout:
         self.has_row_major = has_row_major
         self._known: dict[Site, tuple[int, int] | None] = {}
 
-    def holds(self, block: Shape) -> bool:
-        return self._extent(Site(block)) is not None
+    def holds(self, block: Shape, start: int = 0) -> bool:
+        return self._struct_extent(block, start) is not None
 
     def _extent(self, site: Site) -> tuple[int, int] | None:
         """The natural size and alignment, or None if something in the type lies elsewhere."""
@@ -153,8 +153,8 @@ class NaturalLayout:
         alignment = max(element[1], self.least_alignment)
         return (stride * count, alignment) if stride == round_up(element[0], alignment) else None
 
-    def _struct_extent(self, struct: Shape) -> tuple[int, int] | None:
-        end, alignment = 0, self.least_alignment
+    def _struct_extent(self, struct: Shape, start: int = 0) -> tuple[int, int] | None:
+        end, alignment = start, self.least_alignment
         for offset, site in self.layouts.members(struct):
             member = self._extent(site)
             if member is None or offset != round_up(end, member[1]):

@@ -193,7 +193,7 @@ def _wide_type(b: Builder, shape: Shape, is_signed: bool) -> Shape:
     scalar = b.scalar_type(shape)
     if scalar.width == 64:
         cause = f"{b.plan.name} has no {scalar} values, and this cannot be done on their words"
-        raise UnsupportedError("", cause)
+        raise UnsupportedError("", f"{cause}; move the values with shuffles and combine them there")
     if scalar.kind is Float:
         return b.types[b.types.leaf(F32, count=shape.count)]
     return b.types[b.types.leaf(I32, is_signed, shape.count)]

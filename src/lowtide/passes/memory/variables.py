@@ -203,11 +203,18 @@ class Roots:
         self._declare(variable, root, retyper.of(self._pointee(variable)))
         return True
 
+    def _start(self, variable: Inst, block: Shape) -> int:
+        """Push constants must stay inside the range that the host gives this stage."""
+        if variable.operands[0] != StorageClass.PushConstant or self.job.options.push_constants:
+            return 0
+        return min((at for at, _ in self.layouts.members(block)), default=0) & -WORD
+
     def _is_natural(self, variable: Inst, block: Shape) -> bool:
         """A language without `Offset` would choose the same offsets."""
         is_storage = self.carriers.is_storage_buffer(variable)
         is_uniform = variable.operands[0] == StorageClass.Uniform and not is_storage
-        std430, std140 = self._std430.holds(block), self._std140.holds(block)
+        start = self._start(variable, block)
+        std430, std140 = self._std430.holds(block, start), self._std140.holds(block, start)
         if self.job.lacks("custom_offsets") and not self.job.lacks("explicit_offsets"):
             return std140 or (std430 and not is_uniform)  # GLSL lets a block choose.
         return std430 and (std140 or not is_uniform)  # WGSL has one rule, and checks the other.
@@ -250,9 +257,7 @@ class Roots:
         aliases = "workgroup" if storage == StorageClass.Workgroup else self._binding(first)
         root = self._word_root(group, storage, aliases)
         root.descriptor_indices = len(lengths := self._lengths(first))
-        if storage == StorageClass.PushConstant:
-            # The block must stay inside the range that the host gives this stage.
-            root.start = min((at for at, _ in self.layouts.members(blocks[0])), default=0) & -WORD
+        root.start = self._start(first, blocks[0])
         size = round_up(max(self.layouts.size(Site(block)) for block in blocks), WORD) or WORD
         root.word_count = (size - root.start) // WORD
         is_sized = all(map(self.layouts.is_sized, blocks))
