@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 from toolchain import lower, run_on_wgpu
 
-CENTRE = -0.7436438870371587, 0.1318259042053120
-SPAN = 1e-6  # Across the picture. Floats are 6e-8 apart here, so it has 17 columns of them.
-LIMIT = 3000
+CENTRE = -0.7436447860, 0.1318252536
+SPAN = 2e-6  # Across the picture. Floats are 6e-8 apart here, so it has 34 columns of them.
+LIMIT = 2000
 GAP = 6  # Pixels between the two pictures.
 
 
@@ -72,9 +72,7 @@ def main():
 
     expected = on_cpu(width, height)
     for name, times in (("lowered doubles", doubles), ("32-bit floats", floats)):
-        print(
-            f"{name}: {np.sum(times == expected)} of {expected.size} pixels equal numpy's doubles"
-        )
+        print(f"{name}: {np.sum(times == expected)} of {expected.size} pixels equal numpy's")
     sys.exit(not np.array_equal(doubles, expected))
 
 

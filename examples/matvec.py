@@ -64,9 +64,8 @@ def main():
 
     equal = np.sum(y == on_cpu(weights, rows, x))
     print(f"{equal} of {height} outputs equal numpy's integers")
-    print(
-        f"largest distance from the float layer: {np.abs(y - unquantised / output_scale).max():.2f} steps"
-    )
+    error = np.abs(y - unquantised / output_scale).max()
+    print(f"largest distance from the float layer: {error:.2f} steps")
     sys.exit(bool(equal != height))
 
 

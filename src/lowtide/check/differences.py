@@ -84,7 +84,7 @@ class Suspects:
 
 
 def _readings(values: Numbers) -> list[Numbers]:
-    """Each must be in range. A word may hold two halves, and one's error must not hide the other."""
+    """Each must be in range. A word may hold two halves, and one must not hide the other."""
     if values.dtype.kind != "f" and values.dtype.itemsize == 4:
         return [values, values.view(_LANE)[::2]]
     return [values]
@@ -109,6 +109,6 @@ def differing(resource: Resource, first: bytes, second: bytes) -> Iterator[tuple
         field._replace(dtype=np.dtype(f"<i{field.dtype.itemsize}")).view(covered)[...] = -1
         if (where := unequal(field.view(first), field.view(second))).any():
             yield field, where
-    first_bytes, second_bytes, is_covered = map(_OTHER_BYTES.view, (first, second, covered))
-    if (where := (first_bytes != second_bytes) & (is_covered == 0)).any():
+    view = _OTHER_BYTES.view
+    if (where := (view(first) != view(second)) & (view(covered) == 0)).any():
         yield _OTHER_BYTES, where
