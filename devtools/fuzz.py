@@ -14,6 +14,7 @@ import ctypes
 import functools
 import hashlib
 import itertools
+import os
 import re
 import resource
 import signal
@@ -43,6 +44,8 @@ SETTINGS = (
 )
 # spv_target_env for the oldest Vulkan that takes each minor version, as in `shaders.validate`.
 _ENVIRONMENTS = (1, 18, 18, 18, 21, 23, 25)
+# Faults of an input that spirv-val sees only once its version is lower, or its sizes are literal.
+_OVERLOOKED = re.compile("Capability .* is not allowed by Vulkan|Local Size .* product of zero")
 
 
 class Fault(Exception):
@@ -117,6 +120,8 @@ def check_reader(spirv):
 def check_lowering(spirv, options, is_valid):
     lowered = _attempt(lambda: lower_bytes(spirv, options), lambda: is_valid)
     if is_valid and lowered and lowered.spirv != spirv and (problem := objection(lowered.spirv)):
+        if _OVERLOOKED.match(problem):
+            return "lowered"
         raise Fault(f"the output is invalid: {problem.splitlines()[0]}")
     return "lowered" if lowered else "refused"
 
@@ -152,6 +157,8 @@ def _seeds(target):
 class Campaign:
     def __init__(self, target):
         self.target = target
+        is_profile = target == "profile"
+        self.change = fuzz_mutations.mutate_profile if is_profile else fuzz_mutations.mutate_module
         self.outcomes = collections.Counter()
         self.faults = {}  # For each kind, the first input.
 
@@ -168,8 +175,7 @@ class Campaign:
     def mutate(self, runs, seed):
         """A valid mutant is mutated further, so the pool drifts away from what compilers write."""
         random, seeds = Random(seed), _seeds(self.target)
-        pool, is_profile = list(seeds), self.target == "profile"
-        change = fuzz_mutations.mutate_profile if is_profile else fuzz_mutations.mutate_module
+        pool, change = list(seeds), self.change
         damaged_share = 0.05 if self.target == "pipeline" else 0.5
         for _ in range(runs):
             at = random.randrange(len(pool))
@@ -200,7 +206,16 @@ class Campaign:
             if next(counter) == runs:
                 finish()
 
-        atheris.Setup([sys.argv[0], str(corpus), f"-seed={seed + 1}", "-verbosity=0"], one)
+        def mutate(data, size, seed):
+            """Blind changes alone seldom get past the first checks."""
+            random = Random(seed)
+            if random.random() < 0.5:
+                with contextlib.suppress(LookupError, ValueError):  # It has too little structure.
+                    return self.change(data, random)[:size]
+            return atheris.Mutate(data, size)
+
+        options = [f"-seed={seed + 1}", f"-artifact_prefix={folder}/", "-max_len=16384"]
+        atheris.Setup([sys.argv[0], str(corpus), *options], one, custom_mutator=mutate)
         atheris.Fuzz()
 
 
@@ -251,7 +266,8 @@ def main():
             path.write_bytes(data)
             print(f"{path}: {kind}")
         print(f"{args.target}: {campaign.outcomes.total()} inputs: {dict(campaign.outcomes)}")
-        sys.exit(bool(campaign.faults))
+        sys.stdout.flush()
+        os._exit(bool(campaign.faults))  # libFuzzer would take SystemExit for a crash.
 
     if args.atheris:
         campaign.follow_coverage(args.runs, args.seed, args.keep, finish)

@@ -66,7 +66,7 @@ class Mutant:
         words, at = array("I", spirv).tolist(), HEADER_WORDS
         self.random, self.header, self.code = random, words[:at], []
         while at < len(words):
-            opcode, end = words[at] & 0xFFFF, at + (words[at] >> 16)
+            opcode, end = words[at] & 0xFFFF, at + max(words[at] >> 16, 1)
             has_type, has_result = LAYOUTS.get(opcode, (False, False))[:2]
             rest = words[at + 1 : end]
             type_id = rest.pop(0) if has_type else 0

@@ -2,10 +2,14 @@
 
 # 500 times the largest of llama.cpp's shaders.
 MAX_MODULE_BYTES = 64 << 20
+# The largest preset has under 5 KiB.
+MAX_PROFILE_BYTES = 1 << 20
 # SPIR-V's universal limit, which binds the output too.
 MAX_ID_BOUND = 4_194_303
 # Arrays and structs inside one another.
 MAX_TYPE_DEPTH = 100
+# Of a vector, or a matrix's columns. Vulkan's long vectors are sure to go this far.
+MAX_COMPONENTS = 1024
 # The scalars in one aggregate that is copied piece by piece: a 64 KiB buffer of bytes.
 MAX_COPIED_SCALARS = 65_536
 # An instruction's word count has 16 bits.

@@ -38,7 +38,7 @@ def with_word(spirv, at, word):
 
 def test_every_truncation_is_refused(module):
     for length in range(len(module)):
-        with pytest.raises(MalformedError, match="truncated|empty|not SPIR-V"):
+        with pytest.raises(MalformedError, match=r"truncated|empty|not SPIR-V"):
             lowtide.lower(module[:length], "core32")
 
 
@@ -75,7 +75,10 @@ def test_a_big_endian_module_gives_the_same_output(module):
     assert lowtide.lower(words.tobytes(), lower="fmod") == words.tobytes()
 
 
-@pytest.mark.parametrize("before", [Op.Decorate, Op.TypeInt, Op.UDiv, Op.Return])
+@pytest.mark.parametrize(
+    "before",
+    [Op.MemoryModel, Op.ExecutionMode, Op.Decorate, Op.TypeVoid, Op.TypeInt, Op.UDiv, Op.Return],
+)
 @pytest.mark.parametrize("operands", [(), (0xDEADBEEF, 0, 1)])
 def test_an_unknown_instruction_passes_through(module, before, operands):
     unknown = array("I", [len(operands) + 1 << 16 | UNKNOWN, *operands]).tobytes()
@@ -94,7 +97,7 @@ def test_an_unknown_instruction_keeps_its_operands_and_its_result():
         OpExtension "SPV_VENDOR_not_yet_written"
         %set = OpExtInstImport "NonSemantic.NotYetWritten"
         OpMemoryModel Logical GLSL450
-        OpEntryPoint GLCompute %main "main"
+        OpEntryPoint GLCompute %main "main" %x
         OpExecutionMode %main LocalSize 1 1 1
         %void = OpTypeVoid
         %signature = OpTypeFunction %void

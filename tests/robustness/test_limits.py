@@ -35,13 +35,15 @@ def refused(tmp_path):
     return attempt
 
 
-def module(declarations, body=""):
+def module(declarations, body="", annotations=""):
     return assemble(
         f"""OpCapability Shader
+        OpCapability Int8
         OpCapability Int64
         OpMemoryModel Logical GLSL450
         OpEntryPoint GLCompute %main "main"
         OpExecutionMode %main LocalSize 1 1 1
+        {annotations}
         %void = OpTypeVoid
         %signature = OpTypeFunction %void
         %t0 = OpTypeInt 64 0
@@ -88,13 +90,22 @@ def test_nesting(refused):
         assert "types may nest at most 100 deep" in refused(nested(depth))
 
 
-@pytest.mark.parametrize("target", ["core32", "webgpu"])
-@pytest.mark.parametrize("shape", ["[65537]", "[1000][1000][1000]"])
-def test_copying(refused, shape, target):
-    spirv = compute(
-        f"layout(binding = 0) buffer B {{ uint8_t a{shape}, b{shape}; }}; void main() {{ a = b; }}"
-    )
-    assert "more than 65536 numbers" in refused(spirv, target)
+def test_components(refused):
+    assert "at most 1024 components" in refused(module("%v = OpTypeVector %t0 2000000000"))
+
+
+@pytest.mark.parametrize("lengths", [[65_537], [1000, 1000, 1000]])
+def test_copying(refused, lengths):
+    lines, annotations, stride = ["%a0 = OpTypeInt 8 0"], [], 1
+    for n, length in enumerate(lengths, 1):
+        lines += f"%n{n} = OpConstant %t0 {length}", f"%a{n} = OpTypeArray %a{n - 1} %n{n}"
+        annotations.append(f"OpDecorate %a{n} ArrayStride {stride}")
+        stride *= length
+    lines += f"%B = OpTypeStruct %a{n}", "%p = OpTypePointer StorageBuffer %B"
+    lines.append("%v = OpVariable %p StorageBuffer")
+    annotations += "OpDecorate %B Block", "OpMemberDecorate %B 0 Offset 0"
+    spirv = module("\n".join(lines), "%x = OpLoad %B %v\nOpStore %v %x", "\n".join(annotations))
+    assert "more than 65536 numbers" in refused(spirv)
 
 
 def test_a_file_that_includes_itself(refused):

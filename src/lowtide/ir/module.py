@@ -172,6 +172,8 @@ class Module:
         self.annotations: list[Inst] = []
         self.globals: list[Inst] = []
         self.functions: list[Function] = []
+        # Unknown instructions that follow a section, by its number. No pass could read them.
+        self.unknown: dict[int, list[Inst]] = {}
         self.defs: dict[int, Inst] = {}
         self.changed = False
         self._decorations: dict[int, list[Inst]] | None = None

@@ -8,7 +8,7 @@ from typing import Any
 from lowtide.errors import LimitError, MalformedError
 from lowtide.ir.grammar import Decoration, Op
 from lowtide.ir.module import Inst, Module
-from lowtide.limits import MAX_TYPE_DEPTH
+from lowtide.limits import MAX_COMPONENTS, MAX_TYPE_DEPTH
 from lowtide.ops.expr import BOOL, Float, Int, Type, signed, type_of
 
 ARRAYS = (Op.TypeArray, Op.TypeRuntimeArray)
@@ -67,6 +67,7 @@ class Types:
         for inst in module.globals:
             if inst.opcode in TYPE_OPCODES:
                 self._add_shape(inst)
+                self._check_limits(inst)
                 # Aggregates carry layouts, so only those that lowtide makes are interchangeable.
                 if inst.opcode not in (*ARRAYS, Op.TypeStruct) and not (
                     inst.opcode == Op.TypePointer and module.decorations(inst.result)
@@ -106,10 +107,16 @@ class Types:
             shape.scalar, shape.signed, shape.count = part.scalar, part.signed, operands[1]
         if opcode != Op.TypePointer:
             shape.depth = 1 + max((self[child].depth for child in shape.children), default=0)
-            if shape.depth > MAX_TYPE_DEPTH:
-                cause = f"types may nest at most {MAX_TYPE_DEPTH} deep"
-                raise LimitError(self.module.place(inst), cause)
         self.shapes[inst.result] = shape
+
+    def _check_limits(self, inst: Inst) -> None:
+        """Only the input's types are limited: a carrier may lie a little deeper."""
+        if self[inst.result].depth > MAX_TYPE_DEPTH:
+            cause = f"types may nest at most {MAX_TYPE_DEPTH} deep"
+            raise LimitError(self.module.place(inst), cause)
+        if self[inst.result].count > MAX_COMPONENTS:
+            cause = f"a vector or a matrix may have at most {MAX_COMPONENTS} components"
+            raise LimitError(self.module.place(inst), cause)
 
     def fresh(self, opcode: int, *operands: int) -> int:
         """A new type that is not shared, so that it may be decorated."""

@@ -158,7 +158,11 @@ def _read_sections(module: Module, stream: Iterator[Inst]) -> Inst | None:
         if inst.opcode not in LAYOUTS and inst.result and current == len(_SECTIONS) - 1:
             index += 1  # An unknown declaration, rather than an unknown decoration.
         current = index
-        sections[index].append(inst)
+        is_decoration = index == len(_SECTIONS) - 1 and len(inst.operands) > 1
+        if inst.opcode in LAYOUTS or index == len(_SECTIONS) or is_decoration:
+            sections[index].append(inst)
+        else:
+            module.unknown.setdefault(index, []).append(inst)
     return None
 
 

@@ -15,8 +15,9 @@ from lowtide.spirv.read import MAGIC
 
 def write_module(module: Module) -> bytes:
     words = [MAGIC, module.version, module.generator, module.bound, 0]
-    for section in module.sections():
+    for number, section in enumerate(module.sections()):
         _encode(section, words)
+        _encode(module.unknown.get(number, ()), words)
     for function in module.functions:
         _encode(function.header, words)
         for block in function.blocks:

@@ -8,12 +8,12 @@ import tomllib
 from typing import Any, NamedTuple
 
 from lowtide.errors import LowtideError, ProfileError, UsageError
+from lowtide.limits import MAX_PROFILE_BYTES
 from lowtide.ops.expr import BOOL, OPERATIONS, Float, Int, Type, type_of
 from lowtide.ops.languages import SEMANTICS
 from lowtide.ops.table import FLOATS, INTS, AnyOperation, parse_name
 
 FORMAT = 1
-MAX_PROFILE_BYTES = 1 << 20
 PRESET_FOLDER = os.path.join(os.path.dirname(__file__), "presets")
 SPIRV_VERSIONS = {f"1.{minor}": 0x10000 | minor << 8 for minor in range(7)}
 
@@ -141,6 +141,11 @@ class _Table:
     def table(self, key: str) -> _Table:
         return _Table(self.entries.pop(key, {}), self.place(key))
 
+    def text(self, key: str) -> str:
+        if not isinstance(value := self.entries.pop(key, ""), str):
+            raise ProfileError(self.place(key), "this must be a string")
+        return value
+
     def choice(self, key: str, choices: Any, default: Any) -> Any:
         value = self.entries.pop(key, default)
         if not _is_among(value, [*choices, default]):
@@ -192,7 +197,7 @@ def _from_document(document: _Table, name: str) -> Profile:
     native = _natives(document.table("native"), basic)
     profile = Profile(
         name=name,
-        description=str(document.entries.pop("description", "")),
+        description=document.text("description"),
         semantics=document.choice("semantics", SEMANTICS, "vulkan"),
         spirv=SPIRV_VERSIONS[document.choice("spirv", SPIRV_VERSIONS, "1.6")],
         types=_types(types.widths("int", INTS), types.widths("float", FLOATS)),
@@ -210,12 +215,16 @@ def _from_document(document: _Table, name: str) -> Profile:
 
 
 def _natives(table: _Table, native: dict[Key, Native]) -> dict[Key, Native]:
+    listed = set[tuple[AnyOperation, int | None]]()
     # Bare names come first, so that a name with a width overrides them.
     for text, entry in sorted(table.entries.items(), key=lambda item: "@" in item[0]):
         try:
             op, width = parse_name(text)
         except LowtideError as error:
             raise ProfileError(table.place(text), error.cause) from None
+        if (op, width) in listed:  # TOML allows it, if the two differ in case or spaces.
+            raise ProfileError(table.place(text), "this operation is listed twice")
+        listed.add((op, width))
         keys = [(op, w) for w in ([width] if width else op.widths)]
         if entry is False:
             for key in keys:

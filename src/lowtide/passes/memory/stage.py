@@ -114,7 +114,9 @@ class StageRoot(Root):
         if parent.opcode == Op.TypeVector:
             *outer, index = pointer.path
             path, count = tuple(outer), parent.count
-            components = list(range(count)) if index.constant is None else [index.constant]
+            # An index past the end is undefined only if it runs, so the module must stay valid.
+            known = index.constant
+            components = list(range(count)) if known is None else [min(known, count - 1)]
 
         def address(word: int) -> int:
             inner = divmod(word, _WORDS_IN_LOCATION) if count > 2 else (word,)
