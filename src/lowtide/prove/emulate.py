@@ -20,7 +20,7 @@ def _held(x: Int, low: int, high: int) -> Int:
     return prim.ite(prim.slt(x, low), low, prim.ite(prim.slt(high, x), high, x))
 
 
-def _rounded(form: Format, negative: Bool, digits: Int, exponent: Any, mode: str) -> Float:
+def round_digits(form: Format, negative: Bool, digits: Int, exponent: Any, mode: str) -> Float:
     """The float for `digits * 2^exponent`. The integers are at least as wide as the format."""
     width, top = digits.width, prim.msb(digits)
     aligned = prim.shl(digits, prim.sub(width - 1, top))
@@ -51,7 +51,7 @@ def _rescaled(x: Float, width: int, mode: str, steps: Any = 0) -> Float:
     negative, type = prim.is_negative(x), type_of(Float, width)
     infinity = prim.with_sign(type.constant(new.infinity), negative)
     special = prim.ite(prim.is_nan(x), type.constant(new.nan), infinity)
-    return prim.ite(prim.is_finite(x), _rounded(new, negative, digits, exponent, mode), special)
+    return prim.ite(prim.is_finite(x), round_digits(new, negative, digits, exponent, mode), special)
 
 
 def without_scaling(term: Value, args: list[Any]) -> Value | None:
@@ -110,7 +110,9 @@ def for_processor(term: Value, args: list[Any]) -> Value | None:
     family, _, mode = name.rpartition("_")
     if name in _DIRECTED_OPERANDS:
         return _directed_sum(args[0], *_DIRECTED_OPERANDS[name](*map(_widened, args[1:])))  # type: ignore[operator]
-    if family == "fconvert" and term.width >= args[0].width:
+    if family == "fconvert" and term.width == args[0].width:
+        return prim.ite(prim.is_nan(args[0]), term.type.constant(FORMATS[term.width].nan), args[0])
+    if family == "fconvert" and term.width > args[0].width:
         return _widened(args[0], term.width)
     if family in ("fconvert", "from_unsigned", "from_signed"):
         if mode == "rtne" and term.width != 16:
@@ -120,7 +122,7 @@ def for_processor(term: Value, args: list[Any]) -> Value | None:
         negative = prim.slt(args[0], 0) if family == "from_signed" else FALSE
         size = prim.ite(negative, prim.sub(0, args[0]), args[0])
         digits = prim.zext(size, max(size.width, term.width, 32))
-        return _rounded(FORMATS[term.width], negative, digits, 0, mode)
+        return round_digits(FORMATS[term.width], negative, digits, 0, mode)
     if name == "fscale":
         return without_scaling(term, args)
     if not args or args[0].type is not type_of(Float, 16) or name in ("to_bits", "eq"):
