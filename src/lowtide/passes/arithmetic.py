@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 from lowtide.errors import UnsupportedError
@@ -53,7 +53,7 @@ _SIGNLESS = {
 }
 
 
-@lru_cache(maxsize=None)
+@cache
 def operations_of(code: int, result_width: int) -> list[AnyOperation]:
     if code in TWO_RESULTS:
         return [OPERATIONS[name] for name in TWO_RESULTS[code]]
@@ -104,6 +104,8 @@ class Arithmetic:
         result = types[inst.type]
         pointer = operands.pop() if code in _THROUGH_POINTER else 0
         shapes = [types.of(operand) for operand in operands]
+        if not all(shape.id for shape in shapes):
+            raise TypeError("an operand is not a value")
         if pointer:
             results = [result, types[types.of(pointer).children[0]]]
         else:

@@ -74,6 +74,11 @@ class Carriers:
         if stored_only and (may_rewrite or not self._can_stay(stored_only, modes)):
             self.missing = absent
         self.halves_as_floats = options.accuracy == "api" and F16 in self.missing
+        self._long_arrays = {
+            s.id
+            for s in types.shapes.values()
+            if s.opcode == Op.TypeArray and self._length_type(s) in self.missing
+        }
 
         # Once any buffer address has to change, all become plain numbers, which ends their cycles.
         self.addresses = {
@@ -84,12 +89,7 @@ class Carriers:
             held = self.unfit(profile.storage_widths)
             self.carries_addresses = not self.addresses.isdisjoint(held)
         seeds = self._seeds(frozenset((8, 16, 32, 64)))
-        long_arrays = {
-            s.id
-            for s in types.shapes.values()
-            if s.opcode == Op.TypeArray and self._length_type(s) in self.missing
-        }
-        self.affected = types.containing(seeds | long_arrays) if seeds else set()
+        self.affected = types.containing(seeds) if seeds else set()
         self._carriers: dict[int, int] = {}
 
     def _length_type(self, array: Shape) -> Type[Any] | None:
@@ -101,7 +101,7 @@ class Carriers:
             for s in self._scalars
             if s.scalar and s.scalar is not BOOL
             if s.scalar in self.missing or s.scalar.width not in widths
-        } | (self.addresses if self.carries_addresses else set())
+        }.union(self._long_arrays, self.addresses if self.carries_addresses else ())
 
     def unfit(self, widths: frozenset[int]) -> set[int]:
         """The types that cannot stay in memory that has only these widths."""

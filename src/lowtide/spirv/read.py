@@ -86,7 +86,9 @@ def _head(word: int, known: dict[int, tuple[int, int, int, bool]]) -> tuple[int,
         return opcode, count, 0, count > 0
     has_type, has_result, fewest, _, _ = LAYOUTS[opcode]
     prefix = 1 + has_type + has_result
-    return known.setdefault(word, (opcode, count, prefix, count >= prefix + fewest))
+    # The module keeps no operands for these two.
+    fits = count == prefix if opcode in (Op.Label, Op.FunctionEnd) else count >= prefix + fewest
+    return known.setdefault(word, (opcode, count, prefix, fits))
 
 
 def _decode(words: list[int], module: Module) -> list[Inst]:
@@ -97,7 +99,7 @@ def _decode(words: list[int], module: Module) -> list[Inst]:
         opcode, count, prefix, is_whole = heads.get(words[at]) or _head(words[at], heads)
         end = at + count
         if not is_whole or end > total:
-            cause = "the module is truncated" if end > total else "the instruction is too short"
+            cause = "the module is truncated" if end > total else "its length is wrong"
             place = f"byte {4 * at}, {Inst(opcode, 0, 0, [])}"
             raise MalformedError(place, f"{cause}: its word count is {count}")
         if prefix == 3:
