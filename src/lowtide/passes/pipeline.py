@@ -8,7 +8,14 @@ from lowtide.errors import ILL_TYPED, MalformedError, UnsupportedError
 from lowtide.ir.grammar import Capability
 from lowtide.ir.module import Module
 from lowtide.passes import capabilities, declare, specialize
-from lowtide.passes.consumer import composites, float_controls, gaps, version, workgroup_size
+from lowtide.passes.consumer import (
+    composites,
+    float_controls,
+    gaps,
+    non_semantic,
+    version,
+    workgroup_size,
+)
 from lowtide.passes.job import Job
 from lowtide.passes.memory import hints
 from lowtide.passes.rewrite import rewrite_functions
@@ -16,6 +23,7 @@ from lowtide.target.options import Options
 
 PASSES: list[Callable[[Job], None]] = [
     declare.expand_decoration_groups,
+    non_semantic.drop_non_semantic_sets,
     specialize.freeze,
     declare.refuse_opaque_types,
     workgroup_size.settle_workgroup_size,
