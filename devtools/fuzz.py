@@ -118,7 +118,9 @@ def check_reader(spirv):
 
 
 def check_lowering(spirv, options, is_valid):
-    lowered = _attempt(lambda: lower_bytes(spirv, options), lambda: is_valid)
+    # spirv-val does not check the types of AMD's instructions.
+    is_well_typed = is_valid and b"SPV_AMD" not in spirv
+    lowered = _attempt(lambda: lower_bytes(spirv, options), lambda: is_well_typed)
     if is_valid and lowered and lowered.spirv != spirv and (problem := objection(lowered.spirv)):
         if _OVERLOOKED.match(problem):
             return "lowered"

@@ -1,0 +1,1 @@
+const uint TILE_SIZE = 10u;
