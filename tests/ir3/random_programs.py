@@ -89,8 +89,9 @@ class _Writer:
             )
         if kind == 2:
             labels = ["default:", "case 0u:", "case 1u: case 4u:", "case 3u:"]
+            inner = [*exits, "break"]
             cases = (
-                f"{label} {self.block(depth, [*exits, 'break'])} {self.random.choice(['break;', ''])}"
+                f"{label} {self.block(depth, inner)} {self.random.choice(['break;', ''])}"
                 for label in self.random.sample(labels, 3)
             )
             return f"switch ({self.fill('U')} % 6u) {{ {' '.join(cases)} }}"

@@ -1,11 +1,12 @@
 """The size of the output, and that its waits are the ones that it needs."""
 
 import re
+import sys
 
 import pytest
 
 from benchmarks.ir3 import ROWS, statistics
-from lowtide.ir3 import sim
+from lowtide.ir3 import flow, sim
 from tests.ir3.random_programs import random_program
 from tests.ir3.simulated import compiled, on_both_generations
 from tests.support.modules import compute
@@ -18,6 +19,31 @@ def test_arithmetic_instructions(row):
     counted = statistics(row)
     assert 0 < counted.arithmetic <= AT_MOST.get(row.name, row.mesa - 1)
     assert counted.flow == 1  # Only the end.
+
+
+@pytest.mark.parametrize(
+    "statement",
+    ["for (uint k = 0u; k < 2u; k++) x++;", "x = next(x) + 1u;"],
+    ids=["loops", "calls"],
+)
+def test_work_grows_with_the_shader_and_no_faster(statement, monkeypatch):
+    """glslang declares a variable for each of these statements, at the top of the function."""
+    count = 300
+    monkeypatch.setattr(flow, "MAX_WORK", 100 * count)
+    source = f"""
+        layout(binding = 0) buffer Data {{ uint a; }};
+        uint next(uint x) {{ for (uint k = 0u; k < 1u; k++) x++; return x; }}
+        void main() {{ uint x = a; {statement * count} a = x; }}"""
+    program = sim.parse(compiled(compute(source), "a6xx").text, "a6xx")
+    assert sim.run(program, [[7]]) == [[7 + 2 * count]]
+
+
+def test_calls_nest_deeper_than_pythons():
+    depth = sys.getrecursionlimit()
+    calls = "".join(f"void f{n + 1}() {{ f{n}(); }}" for n in range(depth))
+    source = "layout(binding = 0) buffer Data { uint a; }; void f0() { a++; }"
+    spirv = compute(f"{source} {calls} void main() {{ f{depth}(); }}")
+    assert sim.run(sim.parse(compiled(spirv, "a6xx").text, "a6xx"), [[7]]) == [[8]]
 
 
 def division(type):

@@ -66,6 +66,20 @@ SHADERS = {
             }
             w[i] = a; w[i + 8u] = b; w[i + 16u] = c; w[i + 24u] = d * 8u + e;
         }""",
+    "variables that are written late": """
+        uint total;
+        void halves(uint n, out uvec2 parts) { parts.x = n & 0xffffu; parts.y = n >> 16; total++; }
+        void main() {
+            uint earlier, unused;
+            uvec2 parts;
+            total = 0u;
+            for (uint n = 0u; n < 4u; n++) {
+                for (uint k = 0u; k < n; k++) total += earlier + parts.y;
+                if (n == 0u || w[n + 8u] > w[i]) halves(w[n + 16u], parts);
+                if (n % 3u == 0u) earlier = unused = parts.x;
+            }
+            w[i] = total;
+        }""",
     "a switch of a hundred cases": "void main() { switch (w[i] % 101u) {"
     + "".join(f"case {n}u: w[i] += {n * n}u; {'break;' * (n % 3 > 0)}" for n in range(100))
     + "} }",

@@ -36,9 +36,12 @@ def postorder(root: int, edges: dict[int, list[int]]) -> list[int]:
 class Dominance:
     """Shaders have structured control flow, so one pass that ignores back edges is exact."""
 
-    def __init__(self, module: Module, function: Function) -> None:
+    @classmethod
+    def of(cls, module: Module, function: Function) -> Dominance:
         edges = {block.label: successors(module, block) for block in function.blocks}
-        entry = function.blocks[0].label
+        return cls(function.blocks[0].label, edges)
+
+    def __init__(self, entry: int, edges: dict[int, list[int]]) -> None:
         order = postorder(entry, edges)[::-1]
         rank = {label: position for position, label in enumerate(order)}
         forward: dict[int, list[int]] = {label: [] for label in order}

@@ -8,6 +8,7 @@ try to share a register.
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import chain
 
 from lowtide.errors import UnsupportedError
 from lowtide.ir3.code import Block, Location, Register, Temporary
@@ -49,14 +50,14 @@ def _live_at_ends(blocks: list[Block]) -> dict[Block, set[Temporary]]:
     return at_end
 
 
-def _phi_groups(blocks: list[Block]) -> dict[Temporary, list[Temporary]]:
+def _phi_groups(blocks: list[Block]) -> dict[Temporary, list[list[Temporary]]]:
     """For each temporary, those that it would best share a register with."""
-    groups: dict[Temporary, list[Temporary]] = {}
+    groups: dict[Temporary, list[list[Temporary]]] = {}
     for block in blocks:
         for phi, inputs in block.phis.items():
             members = [phi, *_temporaries(inputs.values())]
-            for member in members:
-                groups.setdefault(member, []).extend(members)
+            for member in dict.fromkeys(members):
+                groups.setdefault(member, []).append(members)
     return groups
 
 
@@ -69,7 +70,8 @@ def allocate(blocks: list[Block]) -> Allocation:
     def assign(temporary: Temporary, free: set[int], place: Place) -> None:
         if not free:
             raise OutOfRegistersError(place)
-        wanted = (allocation[t].number for t in groups.get(temporary, ()) if t in allocation)
+        partners = chain.from_iterable(groups.get(temporary, ()))
+        wanted = (allocation[t].number for t in partners if t in allocation)
         number = next((n for n in wanted if n in free), min(free))
         free.remove(number)
         allocation[temporary] = Register("r", number)

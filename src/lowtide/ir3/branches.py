@@ -57,17 +57,20 @@ def mark_rejoining(blocks: list[Block]) -> int:
     rank = {block: n for n, block in enumerate(blocks)}
     # For each block that invocations wait at, the first that may run while they do.
     since: dict[int, int] = {}
+    ahead: dict[int, int] = {}  # The same, until the block is reached.
     for n, block in enumerate(blocks):
+        if n in ahead:
+            since[n] = ahead.pop(n)
         branch = block.code[-1]
         if branch.target is None:
             continue
         target = rank[branch.target]
         if target > n:
-            since.setdefault(target, n + 1)
+            ahead.setdefault(target, n + 1)
             continue
         if branch.sources:
-            since.setdefault(n + 1, n + 1)
-        since.update({point: min(first, target) for point, first in since.items() if point > n})
+            ahead.setdefault(n + 1, n + 1)
+        ahead = {point: min(first, target) for point, first in ahead.items()}
     changes = [0] * len(blocks)
     for point, first in since.items():
         blocks[point].rejoins = True

@@ -59,9 +59,8 @@ def compile_ir3(spirv: bytes, options: Options) -> Compiled:
     try:
         # A lowered module's `defs` describe the input. Reading it afresh gives the new types.
         interface = Interface(Types(read_module(write_module(module))), generation)
-        compiled = compile_graph(
-            translate(interface, places), interface, plan_for(options, ir3=True)
-        )
+        graph = translate(interface, places)
+        compiled = compile_graph(graph, interface, plan_for(options, ir3=True))
     except ILL_TYPED as error:
         raise MalformedError.ill_typed("the entry point") from error
     return compiled._replace(notes=job.notes)

@@ -8,7 +8,7 @@ from lowtide.ir.layout import Site
 from lowtide.ir.module import Inst, name_in
 from lowtide.ir3.flow import Graph
 from lowtide.ir3.interface import Interface
-from lowtide.ir3.memory import ATOMICS, Memory, Pointer
+from lowtide.ir3.memory import ATOMICS, Memory, Pointer, Variable, variables_under
 from lowtide.ir3.scalars import Flattening, Scalars, compute
 from lowtide.spirv.opmap import Codes
 
@@ -35,6 +35,7 @@ class Instructions:
         self.locals: Locals = {}
         self._codes = Codes(self.module)
         self._globals: Locals = {}
+        self.global_variables: list[Variable] = []
 
     def declare_globals(self) -> None:
         """Those of any other kind are refused only if they are used."""
@@ -51,6 +52,7 @@ class Instructions:
                 self._globals[inst.result] = self.memory.allocate(shape, built_ins[built_in[0]])
             elif inst.operands[0] == StorageClass.Private:
                 self._globals[inst.result] = self._variable(inst)
+        self.global_variables = variables_under(self._globals.values())
 
     def value(self, id: int) -> Scalars | Pointer:
         if id in self.locals:

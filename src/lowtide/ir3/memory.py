@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from lowtide.errors import UnsupportedError
@@ -44,6 +44,9 @@ ATOMICS = {
 class Variable:
     """The root of pointers to a variable that lives in registers."""
 
+    def __init__(self, unwritten: Scalars) -> None:
+        self.unwritten = unwritten
+
 
 class Index(NamedTuple):
     """An index that is not constant."""
@@ -60,6 +63,11 @@ class Pointer(NamedTuple):
     site: Site
     offset: int = 0
     indices: tuple[Index, ...] = ()
+
+
+def variables_under(values: Iterable[Scalars | Pointer]) -> list[Variable]:
+    """Those in registers that any of the values points into."""
+    return [v.root for v in values if isinstance(v, Pointer) and isinstance(v.root, Variable)]
 
 
 def _words(size: int) -> int:
@@ -112,11 +120,16 @@ class Memory:
             pointer = Pointer(None, Site(shape), interface.private_words)
             interface.private_words += words
         else:
-            pointer = Pointer(Variable(), Site(shape))
-            self.variables[pointer.root] = self.flattening.zeros(shape)
+            pointer = Pointer(Variable(self.flattening.zeros(shape)), Site(shape))
         if initial is not None:
             self.store(pointer, initial)
         return pointer
+
+    def _value(self, variable: Variable) -> Scalars:
+        return self.variables.get(variable, variable.unwritten)
+
+    def held(self, variables: Iterable[Variable]) -> Variables:
+        return {variable: self._value(variable) for variable in variables}
 
     def _part(self, pointer: Pointer, index: int) -> tuple[int, Site]:
         if isinstance(pointer.root, int):
@@ -156,13 +169,13 @@ class Memory:
     def load(self, pointer: Pointer) -> Scalars:
         leaves = self.flattening.leaves(pointer.site.shape)
         if isinstance(pointer.root, Variable):
-            return chosen(self.variables[pointer.root], self._choices(pointer), len(leaves))
+            return chosen(self._value(pointer.root), self._choices(pointer), len(leaves))
         parts = zip(self._scalar_pointers(pointer), leaves, strict=True)
         return [self._access("load", part, type) for part, type in parts]
 
     def store(self, pointer: Pointer, scalars: Scalars) -> None:
         if isinstance(pointer.root, Variable):
-            whole = replaced(self.variables[pointer.root], self._choices(pointer), scalars)
+            whole = replaced(self._value(pointer.root), self._choices(pointer), scalars)
             self.variables[pointer.root] = whole
             self.graph.add(*whole)
         else:

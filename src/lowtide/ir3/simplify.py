@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from lowtide.errors import LowtideError
+from lowtide.ir.cfg import Dominance
 from lowtide.ir3.flow import Access, Block, Input, Step, identity
 from lowtide.ir3.places import Place
 from lowtide.ops.expr import BOOL, Value
@@ -26,8 +27,11 @@ def simplify(blocks: list[Block], plan: Plan) -> None:
 
 
 def _resolved(value: Value, aliases: dict[Value, Value]) -> Value:
+    passed = []
     while value in aliases:
+        passed.append(value)
         value = aliases[value]
+    aliases.update(dict.fromkeys(passed, value))  # So that no chain is walked twice.
     return value
 
 
@@ -47,28 +51,12 @@ def _remove_idle_phis(blocks: list[Block]) -> dict[Value, Value]:
     return aliases
 
 
-class _Dominators:
-    def __init__(self, blocks: list[Block]) -> None:
-        self._rank = {block: rank for rank, block in enumerate(blocks)}
-        self._parent: dict[Block, Block] = {}
-        for block in blocks[1:]:
-            common, *others = (b for b in block.predecessors if self._rank[b] < self._rank[block])
-            for other in others:
-                while not self.dominates(common, other):
-                    common = self._parent[common]
-            self._parent[block] = common
-
-    def dominates(self, first: Block, second: Block) -> bool:
-        while self._rank[second] > self._rank[first]:
-            second = self._parent[second]
-        return first is second
-
-
 class _Builder:
     def __init__(self, blocks: list[Block], plan: Plan, aliases: dict[Value, Value]) -> None:
         self._plan = plan
         self._aliases = aliases
-        self._dominators = _Dominators(blocks)
+        edges = {id(block): list(map(id, block.successors.values())) for block in blocks}
+        self._dominance = Dominance(id(blocks[0]), edges)
         self._block = blocks[0]
         self._rebuilt: dict[Value, Value] = {}
         self._placed: set[Value] = set()
@@ -112,7 +100,7 @@ class _Builder:
             what = node.op.register if isinstance(node.op, Input) else node.op
             key = (what, *map(identity, node.args))
             earlier = self._shared.get(key)
-            if earlier and self._dominators.dominates(earlier[1], self._block):
+            if earlier and self._dominance.dominates(id(earlier[1]), id(self._block)):
                 return earlier[0]
             self._shared[key] = node, self._block
         self._placed.add(node)

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 
 from lowtide.errors import ILL_TYPED, LowtideError, MalformedError, UnsupportedError
-from lowtide.ir.cfg import postorder, successors
 from lowtide.ir.grammar import Op
-from lowtide.ir.module import Block, Function, Inst, Module
+from lowtide.ir.module import Block, Function, Inst
 from lowtide.ir3 import flow
 from lowtide.ir3.instructions import Instructions
 from lowtide.ir3.interface import Interface
-from lowtide.ir3.memory import Pointer
+from lowtide.ir3.memory import Pointer, variables_under
+from lowtide.ir3.outline import Outline
 from lowtide.ir3.paths import Edge, LoopHeader, join
 from lowtide.ir3.places import Place, Places
 from lowtide.ir3.scalars import Scalars
@@ -21,15 +21,22 @@ from lowtide.ops.expr import TRUE, Bool
 from lowtide.ops.integer import ieq, ine
 
 _RESULT = "result"  # The name under which a return value travels with the variables.
-_MERGE_OPERANDS = {Op.SelectionMerge: 1, Op.LoopMerge: 2}
 Cases = list[tuple[int, Bool]]  # Labels, each with the condition for going there.
+# Work that stops at each call, and goes on once the callee has been written.
+Calling = Generator["_Call", None, None]
 
 
 def translate(interface: Interface, places: Places) -> list[flow.Block]:
     shader = _Shader(interface, places)
     try:
         shader.instructions.declare_globals()
-        _Call(shader, interface.entry, None).run([])
+        # A stack of our own, since calls may nest deeper than Python's do.
+        stack = [_Call(shader, interface.entry, [], None).run()]
+        while stack:
+            if callee := next(stack[-1], None):
+                stack.append(callee.run())
+            else:
+                stack.pop()
     except LowtideError as error:
         error.place = error.place or str(shader.graph.place)
         raise
@@ -45,29 +52,22 @@ class _Shader:
         self.module = interface.module
         self.places = places
         self.functions = {function.id: function for function in self.module.functions}
+        self.outline = functools.cache(lambda id: Outline(self.module, self.functions[id]))
         self.active: set[int] = set()
         self.graph = flow.Graph(places.of(interface.entry, interface.entry.header[:1], None)[0])
         self.instructions = Instructions(interface, self.graph)
 
 
-def _structured_order(module: Module, function: Function) -> list[Block]:
-    """The blocks with each construct in one piece. What is visited first comes last."""
-    edges: dict[int, list[int]] = {}
-    for block in function.blocks:
-        merges = [
-            label
-            for inst in block.instructions
-            for label in inst.operands[: _MERGE_OPERANDS.get(inst.opcode, 0)]
-        ]
-        edges[block.label] = merges + successors(module, block)[::-1]
-    blocks = {block.label: block for block in function.blocks}
-    return [blocks[label] for label in reversed(postorder(function.blocks[0].label, edges))]
-
-
 class _Call:
     """One function, written into the graph at one of its calls."""
 
-    def __init__(self, shader: _Shader, function: Function, call: Place | None) -> None:
+    def __init__(
+        self,
+        shader: _Shader,
+        function: Function,
+        arguments: Sequence[Scalars | Pointer],
+        call: Place | None,
+    ) -> None:
         if not function.blocks or function.id in shader.active:
             raise UnsupportedError("", "the function is recursive, or has no body")
         self.shader = shader
@@ -76,52 +76,50 @@ class _Call:
         self.graph = shader.graph
         self.instructions = shader.instructions
         self.memory = shader.instructions.memory
-        self.order = _structured_order(shader.module, function)
-        self.phis = {
-            block.label: [inst for inst in block.instructions if inst.opcode == Op.Phi]
-            for block in self.order
-        }
+        self.outline = shader.outline(function.id)
+        self.arguments = arguments
+        self.result: Scalars | None = None  # It stays None if no path returns.
         self.arrivals: dict[int, list[Edge]] = {}
         self.loops: dict[int, LoopHeader] = {}
         # The rest of a switch, to be tested just before the first of its labels.
         self.switches: dict[int, tuple[Edge, int, Cases]] = {}
         self.returns: list[Edge] = []
-        self.outer_variables = list(self.memory.variables)
+        self.outer_variables = [*self.instructions.global_variables, *variables_under(arguments)]
 
-    def run(self, arguments: Sequence[Scalars | Pointer]) -> Scalars | None:
-        """The result, or None if no path returns."""
-        outer_locals = self.instructions.locals
+    def run(self) -> Calling:
+        outer_locals, outer_variables = self.instructions.locals, self.memory.variables
         parameters = (parameter.result for parameter in self.function.parameters)
-        self.instructions.locals = dict(zip(parameters, arguments, strict=True))
+        self.instructions.locals = dict(zip(parameters, self.arguments, strict=True))
+        self.memory.variables = self.memory.held(self.outer_variables)
         self.shader.active.add(self.function.id)
-        self._block(self.order[0])
-        for block in self.order[1:]:
+        yield from self._block(self.outline.order[0])
+        for block in self.outline.order[1:]:
             if block.label in self.switches:
                 edge, header, cases = self.switches.pop(block.label)
                 self.memory.variables = join(self.graph, [edge])
                 self._branch(header, cases)
             if block.label in self.arrivals:
                 self._enter(block)
-                self._block(block)
+                yield from self._block(block)
         if self.arrivals:
             raise MalformedError("", "a branch goes back to a block that does not head a loop")
         self.shader.active.remove(self.function.id)
         self.instructions.locals = outer_locals
-        if not self.returns:
-            return None
-        self.memory.variables = join(self.graph, self.returns)
-        return self.memory.variables.pop(_RESULT)
+        if self.returns:
+            outer_variables.update(join(self.graph, self.returns))
+            self.result = outer_variables.pop(_RESULT)
+        self.memory.variables = outer_variables
 
     def _enter(self, block: Block) -> None:
         variables = join(self.graph, self.arrivals.pop(block.label))
         if any(inst.opcode == Op.LoopMerge for inst in block.instructions):
             self.loops[block.label] = LoopHeader(self.graph, variables)
             variables = dict(self.loops[block.label].variables)
-        for phi in self.phis[block.label]:
+        for phi in self.outline.phis[block.label]:
             self.instructions.locals[phi.result] = variables.pop(phi)
         self.memory.variables = variables
 
-    def _block(self, block: Block) -> None:
+    def _block(self, block: Block) -> Calling:
         self.graph.spend(len(block.instructions))
         places = self.shader.places.of(self.function, block.instructions, self.call)
         for inst, place in zip(block.instructions, places, strict=True):
@@ -129,11 +127,13 @@ class _Call:
             if inst is block.instructions[-1]:
                 self._leave(block.label, inst)
             elif inst.opcode == Op.FunctionCall:
-                callee = _Call(self.shader, self.shader.functions[inst.operands[0]], place)
-                result = callee.run(list(map(self.instructions.value, inst.operands[1:])))
-                if result is None:
+                function, *ids = inst.operands
+                arguments = list(map(self.instructions.value, ids))
+                callee = _Call(self.shader, self.shader.functions[function], arguments, place)
+                yield callee
+                if callee.result is None:
                     return
-                self.instructions.locals[inst.result] = result
+                self.instructions.locals[inst.result] = callee.result
             elif inst.opcode != Op.Phi:
                 self.instructions.translate(inst)
 
@@ -171,30 +171,32 @@ class _Call:
         }
         others = (ine(selector, n) for numbers in literals.values() for n in numbers)
         conditions[default] = functools.reduce(operator.and_, others, TRUE)
-        return [(b.label, conditions[b.label]) for b in self.order if b.label in conditions]
+        return sorted(conditions.items(), key=lambda case: self.outline.position[case[0]])
 
     def _branch(self, label: int, cases: Cases) -> None:
         """Go to the first case whose condition holds, or else to the last.
 
         Testing each case just before its body keeps the branch stack shallow.
         """
-        cases = [case for case in cases[:-1] if case[1].constant != 0] + cases[-1:]
-        (target, condition), *rest = cases
-        block = self.graph.blocks[-1]
-        self._arrive(Edge(block, True, dict(self.memory.variables)), label, target)
+        first = next(
+            n for n, case in enumerate(cases) if case[1].constant != 0 or case is cases[-1]
+        )
+        (target, condition), rest = cases[first], cases[first + 1 :]
+        self._arrive(True, label, target)
         if rest and condition.constant is None:
             self.graph.add(condition)
+            block = self.graph.blocks[-1]
             block.condition = condition
-            otherwise = Edge(block, False, dict(self.memory.variables))
             if len(rest) == 1:
-                self._arrive(otherwise, label, rest[0][0])
+                self._arrive(False, label, rest[0][0])
             else:
-                self.switches[rest[0][0]] = otherwise, label, rest
+                self.switches[rest[0][0]] = Edge(block, False, self.memory.variables), label, rest
 
-    def _arrive(self, edge: Edge, source: int, target: int) -> None:
+    def _arrive(self, when: bool, source: int, target: int) -> None:
         """The inputs of the target's phis travel with the variables."""
-        for phi in self.phis[target]:
-            inputs = dict(zip(phi.operands[1::2], phi.operands[::2], strict=True))
+        own = variables_under(map(self.instructions.value, self.outline.needed(target)))
+        edge = Edge(self.graph.blocks[-1], when, self.memory.held([*self.outer_variables, *own]))
+        for phi, inputs in self.outline.phis[target].items():
             edge.variables[phi] = self.instructions.read(inputs[source])
         if target in self.loops:
             self.loops[target].close(edge)
@@ -202,5 +204,5 @@ class _Call:
             self.arrivals.setdefault(target, []).append(edge)
 
     def _return(self, result: Scalars) -> None:
-        variables = {name: self.memory.variables[name] for name in self.outer_variables}
+        variables = self.memory.held(self.outer_variables)
         self.returns.append(Edge(self.graph.blocks[-1], True, {**variables, _RESULT: result}))

@@ -35,7 +35,7 @@ class Origins:
 
     @cached_property
     def dominance(self) -> Dominance:
-        return Dominance(self.module, self.function)
+        return Dominance.of(self.module, self.function)
 
     @cached_property
     def _has_volatile(self) -> bool:
