@@ -2,19 +2,20 @@
 
 No solver gets through IEEE 754's remainder at these widths, so the proofs start from its
 definition in integers. With |x| = A 2^m and |y| = B 2^n in units of the smallest denormal, the
-remainder's magnitude is |x| if m < n, and else R 2^n, where R = A 2^(m - n) mod B. Random inputs
-then compare the whole rule with the C library's `fmod`, as a check on that definition.
+remainder's magnitude is |x| if m < n, and else R 2^n, where R = A 2^(m - n) mod B. Where `fmod`
+adds the divisor, that is the exact sum rounded once. Random inputs then compare the whole rule
+with the C library's `fmod` and the processor's sum, as a check on that definition.
 """
 
 from __future__ import annotations
 
-import itertools
 from typing import Any
 
 from lowtide.ops import prim
-from lowtide.ops.expr import FALSE, I32, TRUE, Bool, Float, Int, Value, Word, walk
+from lowtide.ops.expr import I32, Bool, Float, Int, Value, Word, walk
 from lowtide.ops.ieee import FORMATS, SINGLE
 from lowtide.ops.loop import LOOP, Loop
+from lowtide.prove.emulate import round_digits
 from lowtide.prove.expand import Expansion
 from lowtide.prove.proof import Proof, strategy
 from lowtide.prove.statement import Statement
@@ -39,19 +40,44 @@ def _is_valid(x: Float, y: Float) -> Bool:
     return prim.all_(prim.is_finite(x), prim.not_(prim.is_nan(y)), prim.nonzero(prim.magnitude(y)))
 
 
+def _nearest(sign: Float, digits: Int, scale: Word) -> Float:
+    """The float nearest to digits * 2^scale of the smallest denormal, with another's sign."""
+    form = FORMATS[sign.width]
+    exponent = prim.sext(prim.add(scale, 1 - form.bias - form.fraction_bits), digits.width)
+    return round_digits(form, prim.is_negative(sign), digits, exponent, "rtne")
+
+
+def _complement(y: Float, digits: Int, distance: Word) -> Float:
+    """y moved toward zero by a smaller number, whose scale is below y's by `distance`."""
+    b = _Parts(y)
+    # From this far down a number is below a quarter of y's last place, and changes nothing.
+    reach = FORMATS[y.width].fraction_bits + 3
+    width = max(2 * reach, 32)
+    raised = prim.ite(prim.ult(distance, reach), prim.sub(reach, distance), 0)
+    smaller = prim.shl(prim.zext(digits, width), prim.zext(raised, width))
+    exact = prim.sub(prim.shl(prim.zext(b.significand, width), reach), smaller)
+    return prim.ite(prim.is_finite(y), _nearest(y, exact, prim.sub(b.scale, reach)), y)
+
+
 def _show_the_result(proof: Proof, statement: Statement, reduced: Int, *given: Bool) -> None:
-    """Prove the statement, with R = `reduced` in the definition of the meaning's remainder."""
+    """Prove the statement, with R = `reduced` in the definition of the meaning's float steps."""
     x, y = proof.trace.operands
-    form, a, b = FORMATS[x.width], _Parts(x), _Parts(y)
-    exponent = prim.add(b.scale, 1 - form.bias - form.fraction_bits)
-    size = prim.fscale(prim.from_unsigned["rtne"](reduced, x.width), exponent)
-    coarse = prim.with_sign(size, prim.is_negative(x))
-    (remainder,) = (term for term in walk([statement.goal]) if name_of(term) == "fremainder")
+    a, b, nan = _Parts(x), _Parts(y), x.type.constant(FORMATS[x.width].nan)
+    coarse = {
+        "fremainder": _nearest(x, reduced, b.scale),
+        "fadd": _nearest(y, prim.sub(b.significand, reduced), b.scale),
+    }
+    finer = {"fremainder": x, "fadd": _complement(y, a.significand, prim.sub(b.scale, a.scale))}
     is_finer, unlike = prim.slt(a.scale, b.scale), prim.xor(*map(prim.is_negative, (x, y)))
-    for finer, signs in itertools.product((FALSE, TRUE), repeat=2):
-        facts = [statement.given, *given, prim.eq(is_finer, finer), prim.eq(unlike, signs)]
-        case = prim.ite(_is_valid(x, y), x if finer is TRUE else coarse, x.type.constant(form.nan))
-        proof.show("the result", statement.goal, facts, replace={remainder: case})
+    for case, defined in ((is_finer, finer), (prim.not_(is_finer), coarse)):
+        replace = {
+            term: prim.ite(_is_valid(x, y), defined[name_of(term)], nan)
+            for term in walk([statement.expected])
+            if name_of(term) in defined
+        }
+        for signs in (unlike, prim.not_(unlike)):
+            facts = [statement.given, *given, case, signs]
+            proof.show("the result", statement.goal, facts, replace=replace)
     proof.search(CHECKED_INPUTS)
     proof.earn("smt", "trusts the remainder's definition on significands")
 

@@ -1,4 +1,4 @@
-"""Half addition and multiplication, for all pairs.
+"""Half arithmetic, for all operands.
 
 A solver compares a half operation with a single one quickly only if it sees that their operands
 are the same numbers. So the rule's own widening, and the flushes that cannot happen, are proved
