@@ -130,7 +130,7 @@ def test_a_crash_is_one_message(check):
     stray = """#extension GL_EXT_buffer_reference : require
         layout(buffer_reference) buffer Far { uint x; };
         layout(binding = 1) buffer Out { uint64_t y; };
-        void main() { y = Far(8ul).x; }"""
+        void main() { Far(y & 8).x = 1; }"""
     status, out, err = check(COPY, against=stray)
     assert (status, out) == (1, "")
     assert err.startswith("in.spv: the lowered module: the driver of llvmpipe")

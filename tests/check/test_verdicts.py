@@ -37,19 +37,15 @@ LOWERED_DIFFERENTLY = {
     "wide division by zero": ("int64_t", "r[i] = a / (b & 3)", "divides by zero"),
     "branch on it": ("uint", "if (a / (b & 1u) > 0xffff0000u) r[i] = 1", "divides by zero"),
     "index from it": ("uint", "atomicAdd(r[a / (b & 1u) % 4093u], 1u)", "divides by zero"),
-    "negative remainder": ("int", "r[i] = a % (b | 1)", ""),
     "wide shift": ("uint64_t", "r[i] = a << (b & 127)", "shifts by the width"),
     "narrow shift": ("uint8_t", "r[i] = a >> (b & uint8_t(15))", "shifts by the width"),
     "conversion": ("int64_t", "r[i] = int64_t(double(a) * double(b))", "out of the integer's"),
-    "bit field": ("uint", "r[i] = bitfieldExtract(a, int(b & 31), int(b >> 5 & 31))", "field"),
     "fmod": ("float", "r[i] = mod(a, b)", ""),
     "fmod as an integer": ("uint", "r[i] = uint(mod(float(a), 7.0))", ""),
     "double fmod": ("double", "r[i] = mod(a, b)", ""),
-    "double functions": ("dvec2", "r[i] = normalize(a) * inversesqrt(abs(b)) + fma(a, b, a)", ""),
     "subnormal doubles": ("double", "r[i] = a * 1e-160lf * (b * 1e-160lf) * 1e300lf", ""),
     "double through a float": ("double", "precise double x = double(float(a)); r[i] = x", ""),
     "NaN's bits": ("uint64_t", "r[i] = doubleBitsToUint64(uint64BitsToDouble(~a) * 3.0lf)", "NaN"),
-    "transcendentals": ("float", "r[i] = pow(abs(a), 1.7) + exp(b / 512) * log(abs(b))", ""),
     "half functions": ("float16_t", "r[i] = sin(a) + exp(b / 8.0hf) / a + atan(a, b)", ""),
     "racing bytes": ("uint8_t", "r[i / 8] = a", ""),
 }
@@ -66,6 +62,30 @@ def test_lowtide_is_not_blamed_for_what_the_original_leaves_open(check, case):
 
 # Type, the original's body, a body that Vulkan would let it become, and one that it would not.
 REWRITTEN = {
+    "negative remainder": (
+        "int",
+        "r[i] = a % (b | 1)",
+        "r[i] = a - a / (b | 1) * (b | 1)",
+        "r[i] = a % (b | 3)",
+    ),
+    "bit field": (
+        "uint",
+        "r[i] = bitfieldExtract(a, int(b & 31), 9)",
+        "r[i] = (b & 31) > 23 ? 77 : a >> (b & 31) & 511",
+        "r[i] = a >> (b & 31) & 255",
+    ),
+    "transcendentals": (
+        "float",
+        "r[i] = pow(abs(a) + 1, 1.7)",
+        "r[i] = exp(1.7 * log(abs(a) + 1))",
+        "r[i] = pow(abs(a) + 1, 1.7001)",
+    ),
+    "double functions": (
+        "dvec2",
+        "r[i] = normalize(a)",
+        "r[i] = a * inversesqrt(dot(a, a)) * 1.0000000000000002lf",
+        "r[i] = normalize(vec2(a))",
+    ),
     "reciprocal": (
         "float",
         "r[i] = a / b",
@@ -87,7 +107,7 @@ REWRITTEN = {
     "double sum": (
         "double",
         "r[i] = a + b - a",
-        "r[i] = b + (a + b - a - b)",
+        "precise double sum = a + b; r[i] = uint64BitsToDouble(doubleBitsToUint64(sum) + i / 9999) - a",
         "r[i] = (a + b - a) * 1.0000000000000002lf",
     ),
     "one of two halves": (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import random
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ from lowtide.target.options import Options
 
 # A result that one probe in 16 accounts for is missed by this many with a chance of 1 in 10^7.
 ROUNDS = 256
+_FEWEST_ROUNDS = 16  # These are run however long they take.
 DEFAULT_INVOCATIONS = 1024
 _ELEMENTS_PER_INVOCATION = 4
 
@@ -54,6 +56,7 @@ class Verdict(NamedTuple):
     excused: int = 0  # Those that differ where the original is undefined or approximate.
     first: str = ""  # The first that is wrong, or else the first that is excused.
     events: Sequence[Event] = ()
+    is_hurried: bool = False  # Time ran out before the last round of probes.
 
 
 def check(original: bytes, lowered: bytes, options: Options, settings: Settings) -> Verdict:
@@ -130,7 +133,9 @@ class _Trial:
         verdict = Verdict(device.name, self.groups, written)
         if not suspects:
             return verdict
-        events = [] if self.settings.is_exact else self._account_for(suspects, device)
+        if not self.settings.is_exact:
+            events, is_hurried = self._account_for(suspects, device)
+            verdict = verdict._replace(events=events, is_hurried=is_hurried)
         wrong = sum(int(group.open.sum()) for group in suspects)
         first = min(
             group.first(self.resources[group.buffer], bool(wrong))
@@ -138,7 +143,7 @@ class _Trial:
             if group.open.any() or not wrong
         )
         excused = sum(len(group.open) for group in suspects) - wrong
-        return verdict._replace(wrong=wrong, excused=excused, first=first.text, events=events)
+        return verdict._replace(wrong=wrong, excused=excused, first=first.text)
 
     def _run_lowered(self, device: RemoteDevice, lowered: bytes) -> list[bytes]:
         moved = None
@@ -172,8 +177,13 @@ class _Trial:
         *buffers, flags = self._run(device, probe.spirv, what, control)
         return buffers, probe.dice.reported(flags)
 
-    def _account_for(self, suspects: list[Suspects], device: RemoteDevice) -> list[Event]:
-        """Close each suspect that is the original's doing. Returns what was undefined in it."""
+    def _account_for(
+        self, suspects: list[Suspects], device: RemoteDevice
+    ) -> tuple[list[Event], bool]:
+        """Close each suspect that is the original's doing.
+
+        Returns what was undefined in the original, and whether time ran out.
+        """
         probe = self._probe(device)
         strict, events = self._run_probe(device, probe, Seeds())
         scattered = set[int]().union(*(probe.flow.scattered_by(event.result) for event in events))
@@ -185,9 +195,13 @@ class _Trial:
             ):
                 group.open[:] = False
         draw = random.Random(self.settings.seed)
+        events.sort(key=lambda event: event.is_contained)
+        deadline = time.monotonic() + self.settings.seconds
         for turn in range(ROUNDS):
             if not any(group.open.any() for group in suspects):
                 break
+            if turn >= _FEWEST_ROUNDS and time.monotonic() > deadline:
+                return events, True
             seed = draw.getrandbits(31) + 1
             undefined = self._run_probe(device, probe, Seeds(undefined=seed, order=seed))[0]
             errors = Seeds(error=seed, value_mask=I32.mask * (turn % 2))
@@ -195,4 +209,4 @@ class _Trial:
             for group in suspects:
                 group.see_undefined(undefined)
                 group.see_approximate(approximate)
-        return sorted(events, key=lambda event: event.is_contained)
+        return events, False

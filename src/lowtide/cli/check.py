@@ -88,7 +88,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=_seconds,
         default=30.0,
         metavar="SECONDS",
-        help="to compile and run one module (default: 30)",
+        help="for one run of a module, and for the rounds of probes (default: 30)",
     )
     options.add_lowering_options(parser)
     options.add_source_options(parser)
@@ -155,6 +155,8 @@ def _report(verdict: Verdict) -> str:
         )
         if not verdict.wrong:
             lines.append(f"the first is in {verdict.first}")
+    if verdict.is_hurried:
+        lines.append("time ran out while probing the original: a longer --timeout may excuse more")
     for event in verdict.events[:_MOST_EVENTS]:
         reach = "" if event.is_contained else ", so no difference can be judged"
         lines.append(f"undefined at {event.place}: {event.cause}{reach}")
