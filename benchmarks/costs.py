@@ -34,7 +34,7 @@ def beside_mesa(device):
             for spirv in (row.module(), row.lowered())
         )
         changes = [f"{old} → {new}" for old, new in zip(before, after, strict=True)]
-        rows.append([row.name, f"**{count}**", strict, row.mesa, *changes])
+        rows.append([f"`{row.name}`", f"**{count}**", strict, row.mesa, *changes])
     header = ["lowtide", "strict", "Mesa", "AMD instructions", "AMD latency", "ns per element"]
     return table(["operation", *header], rows)
 
