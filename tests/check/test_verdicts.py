@@ -77,7 +77,7 @@ REWRITTEN = {
     "transcendentals": (
         "float",
         "r[i] = pow(abs(a) + 1, 1.7)",
-        "r[i] = exp(1.7 * log(abs(a) + 1))",
+        "r[i] = exp(1.7 * log(abs(a) + 1)) * 1.0000002",
         "r[i] = pow(abs(a) + 1, 1.7001)",
     ),
     "double functions": (
