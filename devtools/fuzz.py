@@ -212,7 +212,7 @@ class Campaign:
             """Blind changes alone seldom get past the first checks."""
             random = Random(seed)
             if random.random() < 0.5:
-                with contextlib.suppress(LookupError, ValueError):  # It has too little structure.
+                with contextlib.suppress(LookupError, ValueError, OverflowError):  # Too damaged.
                     return self.change(data, random)[:size]
             return atheris.Mutate(data, size)
 
