@@ -99,7 +99,8 @@ def _root(radicand: Int) -> tuple[Int, Word]:
     first = umul_high(hi(radicand), inverse) << 1
     rest = radicand - wide_product(first, first)
     # Newton's correction is rest / (2 * root). The product has 6 bits more than are needed of it.
-    fine = umul_high(hi(nudged_left(rest, 27)), inverse)
+    leading = hi(nudged_left(rest, 27))
+    fine = umul_high(leading, inverse)
     root = spill_left(first, 21) + pack(ushr(fine, 6), 0)
     # The true root is less than 1.5 above, and never a tie. It is nearer the next integer just if
     # its square exceeds root * (root + 1), and the two are close enough to compare modulo 2^64.

@@ -110,7 +110,12 @@ def quad_jammed_right(words: Sequence[Word], count: Word) -> list[Word]:
     """`jammed_right` for four words, low first, and a count below 128."""
     moved, lost = _moved_down(words, count)
     pairs = [spill_right(word, count & 31) for word in moved]
-    below: list[Word | int] = [umin(lost | lo(pairs[0]), 1) | lo(pairs[1]), lo(pairs[2]), lo(pairs[3]), 0]
+    below: list[Word | int] = [
+        umin(lost | lo(pairs[0]), 1) | lo(pairs[1]),
+        lo(pairs[2]),
+        lo(pairs[3]),
+        0,
+    ]
     return [hi(pair) | spilt for pair, spilt in zip(pairs, below, strict=True)]
 
 

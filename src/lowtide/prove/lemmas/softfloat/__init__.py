@@ -4,6 +4,6 @@ No solver gets through IEEE 754's product, quotient or root at 53 bits. So those
 the standard's definition, which `definition.py` states: the exact result, rounded once.
 """
 
-from lowtide.prove.lemmas.softfloat import add, divide, multiply, root
+from lowtide.prove.lemmas.softfloat import add, divide, multiply, root, scale
 
-__all__ = ["add", "divide", "multiply", "root"]
+__all__ = ["add", "divide", "multiply", "root", "scale"]

@@ -14,6 +14,11 @@ from lowtide.prove.lemmas.softfloat.argument import Argument
 from lowtide.prove.whole import Whole
 
 
+def squares(a: Whole, b: Whole) -> Whole:
+    """The product by which two natural numbers compare as their squares do."""
+    return (a - b) * (a + b)
+
+
 class Algebra:
     def __init__(self, argument: Argument) -> None:
         self.argument = argument

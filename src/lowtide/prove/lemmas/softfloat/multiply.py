@@ -163,7 +163,7 @@ def _show_the_sum(argument: Argument, product: _Product, c: Float) -> None:
     rounding.show(
         "the unit",
         prim.eq(unit, prim.add(named("top_base"), BASE_TO_EXPONENT - 127 + PRODUCT_LEAD)),
-        prim.ult(named("top_base"), 3 * DOUBLE.bias + 8),
+        prim.ult(named("top_base"), 3 * DOUBLE.bias + 256),
     )
     rounding.hide(*named("total"), named("finite_sign"), named("top_base"), unit)
     result = nearest(is_negative, total, unit)

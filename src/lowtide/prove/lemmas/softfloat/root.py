@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 from lowtide.ops import prim
-from lowtide.ops.expr import BOOL, I64, Bool, Int
-from lowtide.prove.lemmas.softfloat.algebra import Algebra
+from lowtide.ops.expr import BOOL, FALSE, I64, Bool, Int
+from lowtide.ops.ieee import DOUBLE
+from lowtide.prove.lemmas.softfloat.algebra import Algebra, squares
 from lowtide.prove.lemmas.softfloat.argument import Argument
 from lowtide.prove.lemmas.softfloat.definition import (
     Number,
+    check_the_definition,
+    conclude,
+    is_fine,
+    is_ordinary,
+    nearest,
+    to_odd,
 )
 from lowtide.prove.lemmas.softfloat.estimate import Estimate
 from lowtide.prove.proof import Proof, strategy
@@ -17,6 +24,8 @@ from lowtide.prove.whole import Whole
 SCALE, PLACE = 62, 2**10
 # The most by which inverse * true root falls short of 2^94: Newton's step, and two floors.
 SHORTFALL = 9 * 2**62
+# In the first digit's last places, that shortfall is 9, and two more floors lose 2 each.
+MOST_GAP = 13 * 2**31
 
 
 def _newton_step(estimate: Estimate) -> Argument:
@@ -65,7 +74,7 @@ def _newton_step(estimate: Estimate) -> Argument:
         "no wrap",
         2**63 - 1 - exact,
         exact * exact * (top - 2**30),
-        (exact - 2**63) * (exact + 2**63),
+        squares(exact, Whole(2**63)),
     )
     inverse, under, over = steps.floor("_inverse_root.return", exact, 2**31)
     bounds = steps.holds(
@@ -80,100 +89,142 @@ def _newton_step(estimate: Estimate) -> Argument:
     return steps.argument.knowing(bounds)
 
 
-def _digits(steps: Algebra, digits: Int, inexact: Bool) -> Bool:
-    """Show that the rule's root and increment round the true root, whose floor is `digits`."""
-    argument, true = steps.argument, Whole(digits)
-    radicand, inverse = steps.value("_root.radicand"), steps.value("_root.inverse")
-    top, scaled = steps.value("_inverse_root.top"), radicand * 2**SCALE
-    reached, beyond = scaled - true * true, (true + 1) * (true + 1) - scaled - 1
-    argument.facts += [reached >= 0, beyond >= 0, prim.eq(inexact, reached > 0)]
-    in_range = steps.holds(
-        "the true root",
-        true >= 2**62,
-        true < 2**63,
-        because=[(2**62 - 1 - true) * (true + 1 + 2**62), (true - 2**63) * (true + 2**63)],
+class _TrueRoot:
+    """Unknowns for the floor of sqrt(radicand * 2^SCALE), and for whether that is inexact."""
+
+    def __init__(self, radicand: Whole) -> None:
+        self.digits, self.inexact = I64.parameter(), BOOL.parameter()
+        self.floor = floor = Whole(self.digits)
+        excess = radicand * 2**SCALE - floor * floor
+        self.definition = [excess >= 0, excess <= floor * 2, prim.eq(self.inexact, excess > 0)]
+
+
+def _first_digit(steps: Algebra, true: Whole) -> tuple[Whole, Whole, Whole]:
+    """Give how far `first` is below the true root, and the two bounds on inverse * true."""
+    radicand, inverse, top = map(
+        steps.value, ("_root.radicand", "_root.inverse", "_inverse_root.top")
     )
     under, over = (top + 1) * 2**94 - true * true, (true + 1) * (true + 1) - top * 2**94
-    product, larger, floor = inverse * true, (inverse + 1) * (true + 1), 2**94 - 25 * 2**60
+    product, larger, least = inverse * true, (inverse + 1) * (true + 1), Whole(2**94 - 25 * 2**60)
     low = steps.natural(
-        "a low inverse",
-        2**94 - product,
-        under * (inverse * inverse),
-        (product - 2**94) * (product + 2**94),
+        "a low inverse", 2**94 - product, under * inverse * inverse, squares(product, Whole(2**94))
     )
     steps.natural(
         "a close one",
-        larger - floor,
+        larger - least,
         over * ((inverse + 1) * (inverse + 1)),
-        (floor - larger) * (larger + floor),
+        squares(least, larger),
     )
     close = steps.natural("after two floors", product - (2**94 - SHORTFALL))
 
-    half = Whole(argument.term(argument.proof.trace.named("_root.first").args[0]))
+    first, exact = steps.value("_root.first"), top * inverse
     steps.natural(
-        "no wrap",
-        2**63 - 1 - top * inverse,
-        under * 0,
-        (top * inverse - 2**63) * (top * inverse + 2**63),
-        (2**94 - inverse * inverse * (top + 1)) * top,
-        inverse * inverse * top,
+        "a low square", top * 2**94 - exact * exact, (2**94 - inverse * inverse * top) * top
     )
-    first = steps.value("_root.first")
-    below, above = top * inverse - first * 2**31, (first + 2) * 2**31 - top * inverse
-    steps.holds("the first digit", below >= 0, above > 0)
-    argument.hide(argument.term("_root.first"))
-    exact = radicand - first * first
-    steps.natural(
-        "it is low",
-        exact,
-        below * (top * inverse + first * 2**31),
-        (2**94 - inverse * inverse * (top + 1)) * top,
-        inverse * inverse * top,
-    )
-    gap = true - first * 2**31
-    steps.natural("below the root", gap, (0 - gap - 1) * (first * 2**31 + true + 1))
-    near = steps.natural("and close", 13 * 2**31 - gap, under * inverse, close * true)
-    steps.natural("a short rest", 2**37 - 1 - exact, near * (true + first * 2**31))
-    rest = steps.equal("_root.rest", exact)
+    steps.natural("no wrap", 2**63 - 1 - exact, squares(exact, Whole(2**63)))
+    steps.holds("the first digit", first * 2**31 <= exact, exact < (first + 2) * 2**31)
+    steps.argument.hide(steps.argument.term("_root.first"))
+    moved = first * 2**31
+    steps.natural("it is low", radicand - first * first, squares(exact, moved))
+    gap = steps.natural("below the root", true - moved, squares(moved, true + 1))
+    near = steps.natural("and close", MOST_GAP - gap, under * inverse, close * true)
+    steps.natural("a short rest", 2**37 - 1 - (radicand - first * first), near * (true + moved))
+    steps.equal("_root.rest", radicand - first * first)
+    return gap, low, close
 
-    high = Whole(prim.zext(prim.lshr(argument.term("_root.rest"), 5), 32))
-    fine, below, above = steps.floor("_root.fine", high * inverse, 2**32)
-    excess = rest * 2**SCALE - gap * (true + first * 2**31)
+
+def _second_digit(steps: Algebra, true: Whole) -> Bool:
+    """The root is at most one unit of the true root above it, and less than 1.5 places below."""
+    gap, low, close = _first_digit(steps, true)
+    argument, rest, inverse = (
+        steps.argument,
+        steps.value("_root.rest"),
+        steps.value("_root.inverse"),
+    )
+    word = argument.term("_root.leading")
+    is_cut = prim.eq(word, prim.zext(prim.lshr(argument.term("_root.rest"), 5), 32))
+    argument.facts.append(argument.knowing().show("the rest's top", is_cut))
+    argument.hide(word)
+    leading = Whole(word)
+    fine, _, _ = steps.floor("_root.fine", leading * inverse, 2**32)
+    cut, excess = rest - leading * 32, rest * 2**SCALE - gap * (true * 2 - gap)
     steps.natural(
         "the second digit is low",
         gap + 1 - fine * 16,
-        (rest - high * 32) * inverse,
-        (true * 2 - excess) * inverse,
+        *(x * inverse for x in (cut, true * 2 - excess, gap * gap)),
         low * (gap + 1),
-        gap * gap * inverse,
     )
+    # Of these 256, the inverse's error takes 59, Newton's own 85 and two floors 32.
     steps.natural(
         "and close",
         fine * 16 + 256 - gap,
-        (high * 32 + 32 - rest) * inverse,
-        excess * inverse,
+        *(x * inverse for x in (32 - cut, excess)),
         close * gap,
-        near * gap,
+        (MOST_GAP - gap) * gap,
         (2**32 - inverse) * (gap * gap),
     )
-    root = steps.value("_root.root")
-    left = true - root * PLACE
-    steps.holds("the root", left >= -1, left < 3 * PLACE // 2 - 1)
-    return in_range
+    left = true - steps.value("_root.root") * PLACE
+    return steps.holds("the root", left >= -1, left < 3 * PLACE // 2 - 1)
+
+
+def _rounding(steps: Algebra, true: _TrueRoot, root: Int, increment: Int) -> Bool:
+    """The increment says whether the true root is beyond half a place. It is never just there."""
+    whole, floor = Whole(root), true.floor
+    moved, half = whole * PLACE, whole * PLACE + PLACE // 2
+    margin = whole * (whole + 1) - steps.value("_root.radicand") * 2**42
+    steps.holds(
+        "a small margin",
+        margin >= -(2**62),
+        margin < 2**62,
+        because=[squares(floor + 1, moved), squares(moved + 2 * PLACE, floor)],
+    )
+    steps.holds("the increment", prim.eq(increment, prim.zext(margin < 0, 32)))
+    steps.argument.hide(increment)
+    is_beyond = prim.any_(floor > half, prim.all_(floor.equals(half), true.inexact))
+    return steps.holds(
+        "the side",
+        prim.ite(prim.eq(increment, 0), floor < half, prim.all_(prim.eq(increment, 1), is_beyond)),
+        because=[squares(floor, half), squares(floor + 1, half)],
+    )
 
 
 @strategy("fsqrt@64/root_in_two_digits")
 def digits_of_the_root(proof: Proof) -> None:
+    """The digits and the increment round the significand's root, and the rule packs them."""
     estimate = Estimate(proof, "_inverse_root.top", 2**30)
     argument, (a,) = estimate.argument, proof.trace.operands
-    x, radicand = Number(prim.magnitude(a)), argument.term("_root.radicand")
-    ranges = argument.knowing().show(
+    radicand = argument.term("_root.radicand")
+    root, increment = map(argument.term, proof.trace.named("_root.return"))
+    top_word = argument.knowing().show(
         "the top word",
         prim.ule(2**62, radicand),
         prim.eq(prim.zext(estimate.top, 64), prim.lshr(radicand, 32)),
     )
-    numbers = _newton_step(estimate)
-    numbers.facts.insert(0, ranges)
-    numbers.hide(radicand)
-    digits, inexact = I64.parameter(), BOOL.parameter()
-    _digits(Algebra(numbers), digits, inexact)
+    steps, true = Algebra(_newton_step(estimate)), _TrueRoot(Whole(radicand))
+    steps.argument.facts = [top_word, *steps.argument.facts, *true.definition]
+    steps.argument.hide(radicand)
+    in_range = steps.holds(
+        "the true root",
+        true.floor >= 2**62,
+        true.floor < 2**63,
+        because=[squares(Whole(2**62), true.floor + 1), squares(true.floor, Whole(2**63))],
+    )
+    is_near = _second_digit(steps, true.floor)
+    steps.argument.hide(root)
+    steps.argument.facts = [in_range, is_near, *true.definition]
+    side = _rounding(steps, true, root, increment)
+
+    argument.hide(root, increment)
+    argument.facts += [in_range, is_near, side]
+    ordinary, special = argument.either_way(
+        prim.all_(is_ordinary(a), prim.not_(prim.is_negative(a)))
+    )
+    special.show("zeros, infinities, NaNs and negatives", argument.statement.goal)
+    # The radicand is moved as far up as leaves an even exponent.
+    x = Number(prim.magnitude(a))
+    shift = prim.add(prim.and_(x.exponent, 1), 62 - DOUBLE.fraction_bits)
+    exponent = prim.ashr(prim.sub(prim.sub(x.exponent, shift), SCALE), 1)
+    is_moved = prim.eq(radicand, prim.shl(x.normalized, prim.zext(shift, 64)))
+    result = nearest(FALSE, to_odd(true.digits, true.inexact), exponent)
+    conclude(ordinary, "the rounding", result, is_moved, is_fine(true.digits, exponent))
+    check_the_definition(proof)
