@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import _thread
 import gc
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 from lowtide.passes.pipeline import lower_module
 from lowtide.spirv.read import read_module
@@ -14,6 +15,8 @@ from lowtide.target.options import Options
 # Plans and rules are built on first use and then shared, so threads take turns.
 _ONE_AT_A_TIME = _thread.allocate_lock()
 
+T = TypeVar("T")
+
 
 class Lowered(NamedTuple):
     spirv: bytes
@@ -22,18 +25,23 @@ class Lowered(NamedTuple):
 
 
 def lower_bytes(spirv: bytes, options: Options) -> Lowered:
-    with _ONE_AT_A_TIME:
-        return _lower_bytes(spirv, options)
+    return run_alone(_lower_bytes, spirv, options)
 
 
 def _lower_bytes(spirv: bytes, options: Options) -> Lowered:
-    # A module is millions of objects that all stay alive, so collecting would only rescan them.
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        module = read_module(spirv)
-        job = lower_module(module, options)
-        return Lowered(write_module(module) if module.changed else spirv, job.notes, job.lowered)
-    finally:
-        if was_collecting:
-            gc.enable()
+    module = read_module(spirv)
+    job = lower_module(module, options)
+    return Lowered(write_module(module) if module.changed else spirv, job.notes, job.lowered)
+
+
+def run_alone(work: Callable[[bytes, Options], T], spirv: bytes, options: Options) -> T:
+    """Compile a module, while neither another compilation nor the garbage collector runs."""
+    with _ONE_AT_A_TIME:
+        # A module is millions of objects that all stay alive, so collecting only rescans them.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return work(spirv, options)
+        finally:
+            if was_collecting:
+                gc.enable()

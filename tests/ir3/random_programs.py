@@ -1,16 +1,25 @@
-"""Seeded GLSL with branches, loops and calls, in which every result is defined and exact."""
+"""Seeded GLSL with branches, loops and calls, in which every result is defined."""
 
 import random
 import re
 
 INVOCATIONS = 8
 INPUTS, OUTPUTS = 8, 16  # Words for each invocation.
+# Inexact results go to a buffer of their own and decide nothing. Each has Vulkan's bound in ULP.
+INEXACT = {
+    "F / (abs(F) + 1.0)": 2.5,
+    "inversesqrt(abs(F) + 1.0)": 2,
+    "sqrt(abs(F) + 1.0)": 4.5,
+    "log2(abs(F) + 3.0)": 3,
+    "exp2(F * 0.0009765625)": 5,
+}
 
 _HEADER = f"""
 layout(local_size_x = {INVOCATIONS}) in;
 layout(binding = 0) buffer Inputs {{ uint inputs[]; }};
 layout(binding = 1) buffer Outputs {{ uint outputs[]; }};
 layout(binding = 2) buffer Bytes {{ uint8_t bytes[]; }};
+layout(binding = 3) buffer Inexact {{ float inexact[]; }};
 uint g = 5u;
 """
 # Each function has these. A float stays a multiple of 1/4 below 2^10, so its arithmetic is exact.
@@ -41,6 +50,7 @@ _FORMS = {
     "W": ["(W + W)", "(W * W)", "(W / (W | 1ul))", "(W >> (U & 63u))", "uint64_t(U)"],
     "F": ["float(U & 255u)", "(fract(F) * 3.0 - floor(F * 0.25))", "(-abs(F))", "max(F, F)"],
 }
+_INEXACT_STORES = [f"inexact[id * {len(INEXACT)}u + {n}u] = {x};" for n, x in enumerate(INEXACT)]
 
 
 class _Writer:
@@ -78,7 +88,7 @@ class _Writer:
             *("bytes[id * 3u + a % 3u] = uint8_t(U);", "outputs[id * 16u + 15u] += U;"),
             *(f"{{ uint r = {name}({x}, U); {y} += r; }}" for name in self.functions * 2),
         ]
-        return self.fill(self.random.choice(forms))
+        return self.fill(self.random.choice([*forms, *self.random.sample(_INEXACT_STORES, 2)]))
 
     def control(self, depth, exits):
         self.counters += 1
@@ -116,6 +126,7 @@ def random_program(seed):
         "void main() {",
         "uint first = gl_GlobalInvocationID.x * 8u, a = inputs[first], b = inputs[first + 1u];",
         _LOCALS,
+        *map(writer.fill, _INEXACT_STORES),
         *(writer.control(2, ["d += 1u"]) for _ in range(2)),
         *(f"outputs[id * 16u + {n}u] = {result};" for n, result in enumerate(results)),
         "}",

@@ -5,7 +5,7 @@ import pytest
 
 from devtools.devices import run_lavapipe
 from devtools.shaders import optimise, validate
-from tests.ir3.random_programs import INPUTS, INVOCATIONS, OUTPUTS, random_program
+from tests.ir3.random_programs import INEXACT, INPUTS, INVOCATIONS, OUTPUTS, random_program
 from tests.ir3.simulated import simulator
 from tests.support.instructions import samples
 from tests.support.modules import compute
@@ -24,9 +24,13 @@ def test_agrees_with_lavapipe(seed):
         samples(random, "u32", count * INPUTS),
         np.zeros(count * OUTPUTS, np.uint32),
         samples(random, "u8", count * 3),
+        np.zeros((count, len(INEXACT)), np.float32),
     ]
-    expected = [array.tolist() for array in run_lavapipe(spirv, buffers, GROUPS)]
-    assert any(expected[1])
+    *exact, inexact = run_lavapipe(spirv, buffers, GROUPS)
+    assert exact[1].any()
+    # Both sides may be off by the bound, and an ULP is at most 2^-23 of a number.
+    allowed = 2 * np.array(list(INEXACT.values())) * 2.0**-23 * abs(inexact)
     for generation in ("a3xx", "a6xx"):
-        results = simulator(generation, approximation=seed)(spirv, buffers, GROUPS)
-        assert [array.tolist() for array in results] == expected
+        *results, rough = simulator(generation, approximation=seed)(spirv, buffers, GROUPS)
+        assert [array.tolist() for array in results] == [array.tolist() for array in exact]
+        assert (abs(rough - inexact) <= allowed).all()

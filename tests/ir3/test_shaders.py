@@ -163,6 +163,42 @@ def test_normalize_is_within_its_bound(generation):
 
 
 @on_both_generations
+@pytest.mark.parametrize("form", ["Unorm4x8", "Snorm4x8", "Unorm2x16", "Snorm2x16"])
+def test_normalized_integers(form, generation):
+    kind, count = form[0].replace("S", "i").lower(), int(form[5])
+    field = np.iinfo(f"{kind}{4 // count}")
+    source = f"""
+        layout(local_size_x = 64) in;
+        layout(binding = 0) buffer Words {{ uint w[]; }};
+        layout(binding = 1) buffer Vectors {{ vec{count} v[]; }};
+        void main() {{
+            uint i = gl_LocalInvocationIndex, word = w[i];
+            w[i] = pack{form}(v[i]);
+            v[i] = unpack{form}(word);
+        }}"""
+    random = np.random.default_rng(0)
+    fields = random.integers(field.min, field.max + 1, 64 * count).astype(field.dtype)
+    fields[:4] = field.max, field.min, -field.max if field.min else 0, 0
+    floats = random.uniform(-1.5, 1.5, 64 * count).astype(np.float32)
+    packed, unpacked = simulator(generation)(compute(source), [fields, floats])
+    clamped = np.clip(floats, -1 if field.min else 0, 1)
+    assert packed.tolist() == np.rint(clamped * np.float32(field.max)).tolist()
+    exact = np.maximum(fields / field.max, -1)
+    assert unpacked[:4].tolist() == exact[:4].tolist()
+    np.testing.assert_allclose(unpacked, exact, 2.0**-23)  # Two roundings.
+
+
+@on_both_generations
+def test_radians_and_degrees(generation):
+    source = "void main() { f[i] = radians(f[i]); f[i + 8u] = degrees(f[i + 8u]); }"
+    words, floats = buffers()
+    _, result = simulator(generation)(compute(HEADER + source), [words, floats], 2)
+    wide = floats.astype(np.float64)
+    exact = [*np.radians(wide[:8]), *np.degrees(wide[8:16])]
+    np.testing.assert_allclose(result[:16], exact, 2.0**-23)
+
+
+@on_both_generations
 def test_options_of_lowering(generation):
     source = """
         layout(local_size_x_id = 0) in;

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from lowtide.driver import run_alone
 from lowtide.errors import ILL_TYPED, MalformedError, UsageError
 from lowtide.ir.types import Types
 from lowtide.ir3 import assembly, flow
@@ -51,6 +52,10 @@ def generation_for(options: Options) -> Generation:
 
 
 def compile_ir3(spirv: bytes, options: Options) -> Compiled:
+    return run_alone(_compile, spirv, options)
+
+
+def _compile(spirv: bytes, options: Options) -> Compiled:
     generation = generation_for(options)
     module = read_module(spirv)
     places = Places(module)

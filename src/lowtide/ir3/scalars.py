@@ -11,6 +11,7 @@ from lowtide.errors import LimitError, UnsupportedError
 from lowtide.ir.grammar import Glsl, Op
 from lowtide.ir.module import Inst, name_in
 from lowtide.ir.types import Shape, Types
+from lowtide.ir3.scaling import SCALINGS
 from lowtide.limits import MAX_COPIED_SCALARS
 from lowtide.ops.boundary import as_float, float_bits, select
 from lowtide.ops.expr import BOOL, F32, I32, Bool, Int, Type, Value
@@ -140,6 +141,8 @@ def compute(
             return list(map(_as_type, read(*ids), flattening.leaves(types[inst.type])))
         case Op.MatrixTimesMatrix:
             return FORMULAS[code][0](*map(read, ids), types.of(ids[0]).count)
+    if code in SCALINGS:
+        return SCALINGS[code](read(*ids))
     if code in FORMULAS:
         return FORMULAS[code][0](*map(read, ids))
     function = _COMPONENTWISE.get(code) or _operation(code)
