@@ -42,6 +42,8 @@ LOWERED_DIFFERENTLY = {
     "conversion": ("int64_t", "r[i] = int64_t(double(a) * double(b))", "out of the integer's"),
     "fmod": ("float", "r[i] = mod(a, b)", ""),
     "fmod as an integer": ("uint", "r[i] = uint(mod(float(a), 7.0))", ""),
+    "fmod of a tiny quotient": ("float", "r[i] = mod(a * 1e-25, b * 1e15)", "quotient is extreme"),
+    "overflow within a formula": ("f16vec4", "r[i].x = dot(a * 20.0hf, b * 20.0hf)", "a step may"),
     "double fmod": ("double", "r[i] = mod(a, b)", ""),
     "subnormal doubles": ("double", "r[i] = a * 1e-160lf * (b * 1e-160lf) * 1e300lf", ""),
     "double through a float": ("double", "precise double x = double(float(a)); r[i] = x", ""),

@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Iterable
-from functools import reduce
-
-from lowtide.check.code import Bits, Term
+from lowtide.check.code import Bits, Term, any_of
 from lowtide.check.dice import Dice, Event
 from lowtide.check.latitude import TRIGONOMETRIC_ERROR, Latitude
 from lowtide.ir.grammar import Op
@@ -60,15 +56,11 @@ def loosen(dice: Dice, inst: Inst, latitude: Latitude, place: str) -> bool:
             results[n] = _err(dice, inst, latitude, result, inputs)
         if found:
             anything = dice.anything(result.shape, code.words(inputs[0])[-1])
-            results[n] = _any(found.values()).choose(anything, results[n])
+            results[n] = any_of(found.values()).choose(anything, results[n])
     for cause, flags in doubts.items():
-        dice.report(Event(place, cause, inst.result, is_contained=True), _any(flags))
+        dice.report(Event(place, cause, inst.result, is_contained=True), any_of(flags))
     code.replace(inst, code.assemble(code.types[inst.type], iter(results)))
     return True
-
-
-def _any(flags: Iterable[Term]) -> Term:
-    return reduce(operator.or_, flags)
 
 
 def _doubts(latitude: Latitude, result: Term, inputs: list[Term]) -> dict[str, Term]:
@@ -77,9 +69,9 @@ def _doubts(latitude: Latitude, result: Term, inputs: list[Term]) -> dict[str, T
     floats = [Bits(x) for x in (*inputs, result) if x.is_float]
     # An infinity is safe to compare or move. Arithmetic may be rearranged as if there were none.
     if floats and (latitude.result_ulps or not latitude.is_componentwise):
-        found["it meets an infinity or a NaN"] = _any(x.is_not_finite() for x in floats)
+        found["it meets an infinity or a NaN"] = any_of(x.is_not_finite() for x in floats)
     elif floats:
-        found["it meets a NaN"] = _any(x.is_nan() for x in floats)
+        found["it meets a NaN"] = any_of(x.is_nan() for x in floats)
     if latitude.undefined:
         found[latitude.undefined.cause] = latitude.undefined.test(result, *inputs)
     return found
@@ -95,7 +87,7 @@ def _err(dice: Dice, inst: Inst, latitude: Latitude, result: Term, inputs: list[
         return _stray(dice, result, 0)
     floats = [Bits(x) for x in inputs if x.is_float]
     # A zero may stand for a subnormal that was flushed, unless an operand explains it.
-    may_be_flushed = ~_any(~x.is_nonzero() for x in floats) if floats else None
+    may_be_flushed = ~any_of(~x.is_nonzero() for x in floats) if floats else None
     strayed = _stray(dice, result, 0 if latitude.is_exact else latitude.result_ulps, may_be_flushed)
     if inst.opcode not in _CONVERSIONS:
         return strayed

@@ -5,8 +5,10 @@ It is apart from `passes.builder` so that a fault in the lowering cannot hide it
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 from lowtide.ir.grammar import Capability, Op
@@ -81,6 +83,10 @@ class Term:
     def test(self, opcode: int, other: Term | float) -> Term:
         right = other if isinstance(other, Term) else self.like(other)
         return self.code.emit(opcode, self.code.bool_type, self.id, right.id)
+
+
+def any_of(flags: Iterable[Term]) -> Term:
+    return reduce(operator.or_, flags)
 
 
 class Code:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from lowtide.check.code import Term
+from lowtide.check.code import Bits, Term, any_of
 from lowtide.ir.grammar import Glsl, Op
 from lowtide.ops.ieee import FORMATS
 from lowtide.spirv.opmap import GLSL
@@ -76,10 +76,38 @@ def _divisor_is_huge(result: Term, _: Term, divisor: Term) -> Term:
     return _size(divisor).test(Op.FOrdGreaterThan, 2.0 ** (FORMATS[divisor.scalar.width].bias - 1))
 
 
-def _quotient_is_coarse(result: Term, a: Term, b: Term) -> Term:
-    """The quotient's error of a few ULP reaches 1, so `a - b * floor(a / b)` may be anything."""
-    reach = b.apply(Op.FMul, b.like(2.0 ** (FORMATS[a.scalar.width].fraction_bits - 4)))
-    return _size(a).test(Op.FOrdGreaterThanEqual, _size(reach)) | _divisor_is_huge(result, a, b)
+def _quotient_is_extreme(result: Term, a: Term, b: Term) -> Term:
+    """In `a - b * floor(a / b)`, the quotient underflows, or its error of a few ULP reaches 1."""
+    form = FORMATS[a.scalar.width]
+    least, most = (
+        _size(b.apply(Op.FMul, b.like(2.0**exponent)))
+        for exponent in (2 - form.bias, form.fraction_bits - 4)
+    )
+    underflows = Bits(a).is_nonzero() & _size(a).test(Op.FOrdLessThanEqual, least)
+    is_coarse = _size(a).test(Op.FOrdGreaterThanEqual, most)
+    return underflows | is_coarse | _divisor_is_huge(result, a, b)
+
+
+def _product_overflows(result: Term, a: Term, b: Term, _: Term) -> Term:
+    top = 2.0 ** FORMATS[a.scalar.width].bias
+    return _size(a.apply(Op.FMul, b)).test(Op.FOrdGreaterThanEqual, top)
+
+
+def _formula(degree: int) -> Latitude:
+    """Several steps in an order that the driver picks, with products of so many operands."""
+
+    def leaves_range(result: Term, *operands: Term) -> Term:
+        reach = 2.0 ** ((FORMATS[result.scalar.width].bias - 1) / degree)
+        return any_of(_is_outside(x, 1 / reach, reach) for x in operands)
+
+    undefined = Undefined("a step may overflow or underflow", leaves_range)
+    return Latitude(6, 4, undefined, is_componentwise=False)
+
+
+def _is_outside(x: Term, least: float, most: float) -> Term:
+    size = _size(x)
+    is_small = size.test(Op.FOrdLessThan, least) & Bits(x).is_nonzero()
+    return is_small | size.test(Op.FOrdGreaterThan, most)
 
 
 def _is_tie(result: Term, x: Term) -> Term:
@@ -93,12 +121,7 @@ def _exponent_is_extreme(result: Term, x: Term, exponent: Term) -> Term:
 
 
 def _misfits_half(result: Term, *operands: Term) -> Term:
-    first, *others = (
-        size.test(Op.FOrdGreaterThan, _GREATEST_HALF)
-        | size.test(Op.FOrdLessThan, _LEAST_NORMAL_HALF) & size.test(Op.FOrdGreaterThan, 0)
-        for size in map(_size, operands)
-    )
-    return first | others[0] if others else first
+    return any_of(_is_outside(x, _LEAST_NORMAL_HALF, _GREATEST_HALF) for x in operands)
 
 
 def _holds_subnormal_half(result: Term, packed: Term) -> Term:
@@ -160,9 +183,10 @@ LATITUDES = {
     **_rows("Ldexp", Latitude(1, 0, Undefined("the exponent is extreme", _exponent_is_extreme))),
     **_rows("FDiv", Latitude(3, 0, Undefined("the divisor is huge", _divisor_is_huge))),
     **_rows("Sqrt InverseSqrt Radians Degrees", Latitude(5)),
-    **_rows("Fma FmaKHR FMix", Latitude(2, 2)),
+    **_rows("Fma FmaKHR", Latitude(2, 2, Undefined("the product overflows", _product_overflows))),
+    **_rows("FMix", Latitude(2, 2)),
     **_rows(
-        "FMod FRem", Latitude(1, 8, Undefined("the quotient is too large", _quotient_is_coarse))
+        "FMod FRem", Latitude(1, 8, Undefined("the quotient is extreme", _quotient_is_extreme))
     ),
     **_rows("Exp Exp2", Latitude(3, 4)),
     **_rows("Log Log2", Latitude(3, 8)),
@@ -194,11 +218,11 @@ LATITUDES = {
         "UnpackHalf2x16",
         Latitude(0, 0, Undefined("a half is subnormal", _holds_subnormal_half), False),
     ),
-    # Formulas of several steps, whose order is the driver's choice.
+    **_rows("Dot OuterProduct VectorTimesMatrix MatrixTimesVector MatrixTimesMatrix", _formula(2)),
+    **_rows("Length Distance Cross Normalize FaceForward", _formula(2)),
+    **_rows("Determinant MatrixInverse Reflect Refract", _formula(4)),
     **_rows(
         """
-        Dot OuterProduct VectorTimesMatrix MatrixTimesVector MatrixTimesMatrix Determinant
-        MatrixInverse Length Distance Cross Normalize FaceForward Reflect Refract
         PackSnorm4x8 PackUnorm4x8 PackSnorm2x16 PackUnorm2x16
         UnpackSnorm4x8 UnpackUnorm4x8 UnpackSnorm2x16 UnpackUnorm2x16
         GroupNonUniformFAdd GroupNonUniformFMul AtomicFAddEXT
