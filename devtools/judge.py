@@ -7,6 +7,7 @@
 """
 
 import contextlib
+import itertools
 import time
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -71,6 +72,8 @@ class Attempt(Proof):
             return Verdict(NOT_PROVED, "the prover ran out of time")
         except NotProvedError as error:
             return Verdict(NOT_PROVED, str(error))
+        except (LookupError, ValueError, AssertionError):
+            return Verdict(NOT_PROVED, "it lacks the shape that the rule's lemmas expect")
         if self.label == "tested":
             return Verdict(EQUIVALENT, "it stays within the rule's error bound when tested")
         return Verdict(EQUIVALENT, f"the rule has slack: the mutant is proved too ({self.label})")
@@ -98,7 +101,9 @@ class Judge:
         random, rule = np.random.default_rng(0), self.rule
         operands = self.parameters[: self._arity]
         columns = [edge_heavy(random, x.type, DRAWS).tolist() for x in operands]
-        for sample in dict.fromkeys(zip(*columns, strict=True)):
+        extremes = itertools.product(*((0, x.type.mask, 1 << x.width - 1) for x in operands))
+        drawn = [*itertools.islice(extremes, 9), *zip(*columns, strict=True)]
+        for sample in dict.fromkeys(drawn):
             if not rule.derive:
                 yield sample
             elif sample[1] and (more := rule.derive(operands[0].ones, sample[1], rule.width)):

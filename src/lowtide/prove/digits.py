@@ -49,7 +49,7 @@ class _Product(NamedTuple):
     is_signed: bool = False
     binades: tuple[float, float] = 0, 0  # How far below and above 1 some of the factors may reach.
 
-    def __mul__(self, other: Any) -> _Product:  # type: ignore[override]
+    def __mul__(self, other: Any) -> _Product:
         _require(not (self.numerator and other.numerator), "a product of two integers")
         _require(not (self.denominator and other.denominator), "a product of two reciprocals")
         below, above = (x + y for x, y in zip(self.binades, other.binades, strict=True))

@@ -6,10 +6,13 @@ import concurrent.futures
 import importlib
 import multiprocessing
 import pkgutil
+import signal
 import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from lowtide.errors import HostError
+from lowtide.ops.expr import walk
 from lowtide.prove import lemmas
 from lowtide.prove.proof import SECONDS, Proof, RefutedError, Strategy, strategy_for
 from lowtide.prove.solvers import NotProvedError
@@ -63,9 +66,16 @@ def prove_all(rules: Sequence[Rule], jobs: int, seconds: float = SECONDS) -> Ite
         yield from (prove(rule, seconds) for rule in rules)
         return
     context = multiprocessing.get_context("spawn")
-    pool = concurrent.futures.ProcessPoolExecutor(min(jobs, len(rules)), context)
+    # Ctrl-C ends a worker at once, even in the middle of a query.
+    pool = concurrent.futures.ProcessPoolExecutor(
+        min(jobs, len(rules)), context, signal.signal, (signal.SIGINT, signal.SIG_DFL)
+    )
+    # Long rules tend to have long proofs, which should not be left to run alone at the end.
+    longest_first = sorted(rules, key=lambda rule: -len(walk([rule.body(*rule.parameters())])))
     try:
-        futures = [pool.submit(_prove_named, rule.name, seconds) for rule in rules]
+        futures = [pool.submit(_prove_named, rule.name, seconds) for rule in longest_first]
         yield from (future.result() for future in concurrent.futures.as_completed(futures))
+    except concurrent.futures.BrokenExecutor:
+        raise HostError("prove", "a solver's process died; if memory ran out, try -j 1") from None
     finally:
         pool.shutdown(cancel_futures=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import bitwuzla
@@ -35,6 +36,7 @@ def check(solver: Any, seconds: float) -> bool:
             if time.process_time() > deadline:
                 solver.interrupt()
 
+    solver.set(ctrl_c=False)  # Z3 would report an interruption as a lack of an answer.
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
     try:
@@ -69,7 +71,12 @@ def _bitwuzla(text: str, unknowns: Mapping[str, Value], seconds: float) -> dict[
     solver = parser.bitwuzla()
     deadline = time.process_time() + seconds
     solver.configure_terminator(lambda: time.process_time() > deadline)
-    answer = solver.check_sat()
+    # On the main thread, Ctrl-C would be raised inside the terminator, and lost.
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            answer = thread.submit(solver.check_sat).result()
+        finally:
+            deadline = 0
     if answer == bitwuzla.Result.UNKNOWN:
         raise OutOfTimeError(seconds)
     if answer == bitwuzla.Result.UNSAT:

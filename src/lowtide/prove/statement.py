@@ -24,7 +24,7 @@ class Trace:
     def __init__(self, rule: Rule) -> None:
         self.rule = rule
         self.parameters: list[Any] = rule.parameters()
-        self.operands = self.parameters[: len(rule.op.signature(rule.width)[0])]
+        self.operands: list[Any] = self.parameters[: len(rule.op.signature(rule.width)[0])]
         self._locals: dict[str, list[Any]] = {}
         previous = sys.getprofile()
         sys.setprofile(self._note_locals)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from lowtide.ops import prim
-from lowtide.ops.expr import Bool, Float, Int, Value
+from lowtide.ops.expr import Bool, Float, Int, Value, type_of
 from lowtide.prove.proof import Proof, strategy
 from lowtide.prove.terms import name_of, rewrite
 
@@ -34,7 +34,7 @@ def _on_integers(term: Value, args: list[Any]) -> Value | None:
 
 @strategy("fm??3@*", "[fn]clamp@*")
 def compared_as_integers(proof: Proof) -> None:
-    a, b = (proof.trace.root.type.parameter() for _ in range(2))
+    a, b = (type_of(Float, proof.rule.width).parameter() for _ in range(2))
     for name, compare in (("flt", prim.flt), ("feq", prim.feq)):
         proof.show("the order of floats", prim.eq(compare(a, b), _compared(name, a, b)))
     goal, given = rewrite([proof.statement.goal, proof.statement.given], _on_integers)
