@@ -50,6 +50,8 @@ def install_package(extra=""):
                 outdated.unlink()
         call(*PIP_INSTALL, "--editable", f".[{extra}]" if extra else ".")
         stamp.touch()
+    # pip compiles what it installs, but not an editable package, and Python may be told not to.
+    call(PYTHON, "-m", "compileall", "-q", "src")
     programs.prepend("PATH", VENV / "bin")
 
 
