@@ -10,7 +10,7 @@ MAX_ID_BOUND = 4_194_303
 MAX_TYPE_DEPTH = 100
 # Of a vector, or a matrix's columns. Vulkan's long vectors are sure to go this far.
 MAX_COMPONENTS = 1024
-# The scalars in one aggregate that is copied piece by piece: a 64 KiB buffer of bytes.
+# The scalars in all of a module's loads, stores and moves of aggregates that go piece by piece.
 MAX_COPIED_SCALARS = 65_536
 # An instruction's word count has 16 bits.
 MAX_INSTRUCTION_WORDS = 0xFFFF

@@ -62,6 +62,7 @@ class _Counter:
         self.types = Types(module)
         self.codes = Codes(module)
         self.constants = Constants(module, self.types, self.codes)
+        self._counts: dict[int, int] = {}
 
     def totals(self) -> tuple[int, int, int]:
         bodies = {function.id: self._body(function) for function in self.module.functions}
@@ -83,12 +84,12 @@ class _Counter:
         return [i for i in instructions if i.opcode not in lines and not self.codes.is_debug(i)]
 
     def _scalars(self, shape: Shape) -> int:
-        inner = sum(self._scalars(self.types[n]) for n in shape.children if shape.storage < 0)
-        return (
-            inner
-            if shape.opcode == Op.TypeStruct
-            else (inner or 1) * (self.types.length(shape) or 1)
-        )
+        if shape.id not in self._counts:  # Structs that share parts would take exponential time.
+            inner = sum(self._scalars(self.types[n]) for n in shape.children if shape.storage < 0)
+            is_struct = shape.opcode == Op.TypeStruct
+            count = inner if is_struct else (inner or 1) * (self.types.length(shape) or 1)
+            self._counts[shape.id] = count
+        return self._counts[shape.id]
 
     def _weight(self, inst: Inst) -> int:
         code, operands = self.codes.split(inst)

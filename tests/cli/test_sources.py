@@ -80,7 +80,7 @@ def test_sources_saved_on_windows_give_the_same_module(put, source, module):
         ("a.comp", INCLUDING.format("bad.glsl"), "a.comp: line 2 of ./bad.glsl: "),
         ("a.comp", INCLUDING.format("gone.glsl"), "a.comp: line 3: '#include'"),
         ("a.comp", "#version 450\n".encode("utf-16"), "a.comp: a source must be UTF-8"),
-        ("a.comp", "", "a.comp: "),
+        ("a.comp", "", "a.comp: the input is empty"),
         ("a.spvasm", "OpCapability Shader\nOpNonsense\n", "a.spvasm: line 2: "),
         ("a.glsl", "#version 450\n", "a.glsl: header: this is not SPIR-V but source text"),
     ],

@@ -7,12 +7,12 @@ import pytest
 
 from devtools.programs import ROOT
 from devtools.shaders import assemble
-from lowtide import limits
+from lowtide import limits, stats
 from tests.support.command import LOWTIDE, only_message, refusal, run_process
 from tests.support.modules import compute, lowered
 
 MEMORY_BYTES = 400 << 20
-CPU_SECONDS = 30  # Each case needs about a hundredth of this.
+CPU_SECONDS = 30  # The slowest case needs about a tenth of this.
 DIVISION = "layout(binding = 0) buffer B { uint a, b; }; void main() { a /= b; }"
 
 
@@ -35,7 +35,7 @@ def refused(tmp_path):
     return attempt
 
 
-def module(declarations, body="", annotations=""):
+def module(declarations, body="", annotations="", env="vulkan1.1"):
     return assemble(
         f"""OpCapability Shader
         OpCapability Int8
@@ -52,7 +52,8 @@ def module(declarations, body="", annotations=""):
         %entry = OpLabel
         {body}
         OpReturn
-        OpFunctionEnd"""
+        OpFunctionEnd""",
+        env,
     )
 
 
@@ -94,8 +95,8 @@ def test_components(refused):
     assert "at most 1024 components" in refused(module("%v = OpTypeVector %t0 2000000000"))
 
 
-@pytest.mark.parametrize("lengths", [[65_537], [1000, 1000, 1000]])
-def test_copying(refused, lengths):
+@pytest.mark.parametrize(("lengths", "copies"), [([65_537], 1), ([1000] * 3, 1), ([100, 220], 200)])
+def test_copying(refused, lengths, copies):
     lines, annotations, stride = ["%a0 = OpTypeInt 8 0"], [], 1
     for n, length in enumerate(lengths, 1):
         lines += f"%n{n} = OpConstant %t0 {length}", f"%a{n} = OpTypeArray %a{n - 1} %n{n}"
@@ -104,8 +105,17 @@ def test_copying(refused, lengths):
     lines += f"%B = OpTypeStruct %a{n}", "%p = OpTypePointer StorageBuffer %B"
     lines.append("%v = OpVariable %p StorageBuffer")
     annotations += "OpDecorate %B Block", "OpMemberDecorate %B 0 Offset 0"
-    spirv = module("\n".join(lines), "%x = OpLoad %B %v\nOpStore %v %x", "\n".join(annotations))
+    body = "\n".join(f"%x{n} = OpLoad %B %v" for n in range(copies))
+    spirv = module("\n".join(lines), body, "\n".join(annotations))
     assert "more than 65536 numbers" in refused(spirv)
+
+
+def test_structs_that_double_at_each_level(refused):
+    structs = "\n".join(f"%t{n + 1} = OpTypeStruct %t{n} %t{n}" for n in range(60))
+    values = "%bool = OpTypeBool\n%true = OpConstantTrue %bool\n%null = OpConstantNull %t60"
+    spirv = module(f"{structs}\n{values}", "%x = OpSelect %t60 %true %null %null", env="spv1.4")
+    assert stats.measure(spirv).alu == 2**60
+    assert "more than 65536 numbers" in refused(spirv, "webgpu")
 
 
 def test_a_file_that_includes_itself(refused):
@@ -116,7 +126,7 @@ def test_a_file_that_includes_itself(refused):
 def test_a_compiler_that_never_ends(tmp_path, monkeypatch):
     (tmp_path / "glslang").write_text("#!/bin/sh\nexec sleep 1000\n")
     (tmp_path / "glslang").chmod(0o755)
-    (tmp_path / "a.comp").touch()
+    (tmp_path / "a.comp").write_text("#version 450\n")
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     monkeypatch.setattr(limits, "MAX_COMPILE_SECONDS", 0.2)
     message = refusal("lower", tmp_path / "a.comp", "-o", "-", "--target", "core32")

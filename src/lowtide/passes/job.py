@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections import Counter
 from functools import cached_property
 
-from lowtide.errors import UnsupportedError
+from lowtide.errors import LimitError, UnsupportedError
 from lowtide.ir.module import Inst, Module
 from lowtide.ir.types import Types
+from lowtide.limits import MAX_COPIED_SCALARS
 from lowtide.opt.constants import Constants
 from lowtide.passes.carriers import Carriers
 from lowtide.passes.modes import FloatModes
 from lowtide.plan.search import Plan, plan_for
 from lowtide.spirv.opmap import Codes
 from lowtide.target.options import Options, effective_profile
+
+_SMALL_COPY = 16  # A 4x4 matrix. Such copies grow a module only in proportion to its size.
 
 
 class Job:
@@ -34,6 +37,7 @@ class Job:
         self.declarations: dict[int, Inst | None] = {}  # Of rewritten variables. None if merged.
         self.merged: dict[int, int] = {}  # For each merged variable, the one that took its place.
         self.retyped = False  # Some global has a new type, or depends on a later one.
+        self._copied = 0
 
     @cached_property
     def modes(self) -> FloatModes:
@@ -54,6 +58,15 @@ class Job:
         """Tell the user something of the target that the output cannot make up for."""
         if (line := f"{self.profile.name} {predicate}") not in self.notes:
             self.notes.append(line)
+
+    def count_copy(self, numbers: int) -> None:
+        """Account for an aggregate that is moved piece by piece."""
+        self._copied += numbers if numbers > _SMALL_COPY else 0
+        if self._copied > MAX_COPIED_SCALARS:
+            cause = (
+                f"with this, the module copies more than {MAX_COPIED_SCALARS} numbers one by one"
+            )
+            raise LimitError("", f"{cause}; use a loop")
 
     def current_type(self, value: int) -> int:
         """The type of a global or of one of the input's values, once types are rewritten."""

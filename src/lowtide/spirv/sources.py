@@ -69,6 +69,8 @@ def _from_source(path: str, data: bytes, settings: SourceSettings) -> Loaded:
 
     if len(data) > MAX_MODULE_BYTES:
         raise LimitError("", f"a source may have at most {MAX_MODULE_BYTES} bytes")
+    if not data:
+        raise MalformedError("", "the input is empty")
     if b"\0" in data:
         raise MalformedError("", "a source must be UTF-8 text, and this is binary or UTF-16")
     if kind_of(path) == "spvasm":

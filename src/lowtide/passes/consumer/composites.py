@@ -40,13 +40,13 @@ class _Splitter:
         self.types = job.types
         self.type_ids = type_ids
         self.out: list[Inst] = []
-        self._limit = 0
+        self._start = 0  # Where the pieces of the current instruction begin.
 
     def _shape(self, value: int) -> Shape:
         return self.types[self.type_ids.get(value) or self.job.current_type(value)]
 
     def add(self, inst: Inst) -> None:
-        shape, self._limit = self.types[inst.type], len(self.out) + 4 * MAX_COPIED_SCALARS
+        shape, self._start = self.types[inst.type], len(self.out)
         if inst.opcode == Op.CopyLogical:
             self._copy(inst.operands[0], self._shape(inst.operands[0]), shape)
         elif (
@@ -59,11 +59,16 @@ class _Splitter:
         else:
             self.out.append(inst)
             return
+        self.job.count_copy(self._moved())
         self.out[-1].result, self.job.module.changed = inst.result, True
 
+    def _moved(self) -> int:
+        """A number takes at most about four instructions, as in a select of structs."""
+        return (len(self.out) - self._start) // 4
+
     def _emit(self, opcode: int, type_id: int, *operands: int) -> int:
-        if len(self.out) > self._limit:
-            raise LimitError("", f"it moves more than {MAX_COPIED_SCALARS} numbers; use a loop")
+        if self._moved() > MAX_COPIED_SCALARS:
+            self.job.count_copy(self._moved())  # Refuses at once: the end may be far away.
         self.out.append(Inst(opcode, type_id, self.job.module.new_id(), list(operands)))
         return self.out[-1].result
 

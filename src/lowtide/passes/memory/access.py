@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from lowtide.errors import LimitError, UnsupportedError
+from lowtide.errors import UnsupportedError
 from lowtide.ir.grammar import Decoration, Glsl, MemoryAccess, Op, StorageClass
 from lowtide.ir.layout import Site
 from lowtide.ir.module import Inst, memory_access_length
 from lowtide.ir.types import Shape
-from lowtide.limits import MAX_COPIED_SCALARS
 from lowtide.ops.expr import I32, signed
 from lowtide.passes.builder import Builder, Scalar
 from lowtide.passes.memory.root import Access, Pointer
@@ -139,9 +138,7 @@ class Memory:
 
     def _opened(self, value: int, operands: list[int]) -> tuple[Pointer, Access]:
         pointer = self._pointer(value)
-        if self._count(pointer.site.shape) > MAX_COPIED_SCALARS:
-            cause = f"it copies more than {MAX_COPIED_SCALARS} numbers at once; use a loop"
-            raise LimitError("", cause)
+        self.b.job.count_copy(self._count(pointer.site.shape))
         if isinstance(pointer.root, AddressRoot):
             alignment = operands[1] if operands and operands[0] & MemoryAccess.Aligned else 1
             pointer = pointer.root.anchored(self.b, pointer, alignment)
