@@ -32,6 +32,7 @@ PASSES: list[Callable[[Job], None]] = [
     declare.retype_globals,
     composites.split_composite_moves,
     gaps.hide_infinite_constants,
+    gaps.select_for_vector_logic,
     gaps.drop_rejected_words,
     float_controls.drop_float_controls,
     capabilities.drop_unfit_capabilities,

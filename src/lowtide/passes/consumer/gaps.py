@@ -36,6 +36,18 @@ def hide_infinite_constants(job: Job) -> None:
         entry.operands += holders.values()
 
 
+def select_for_vector_logic(job: Job) -> None:
+    """WGSL's && and || take only scalars, and naga reads the vector forms as those."""
+    if not job.lacks("vector_logic"):
+        return
+    for function in job.module.functions:
+        for inst in function.instructions():
+            if inst.opcode in (Op.LogicalAnd, Op.LogicalOr) and job.types[inst.type].count > 1:
+                a, b = inst.operands
+                inst.operands = [a, b, a] if inst.opcode == Op.LogicalAnd else [a, a, b]
+                inst.opcode, job.module.changed = Op.Select, True
+
+
 def drop_rejected_words(job: Job) -> None:
     """Remove what only describes the program, where the consumer would stop at it."""
     module, lines = job.module, (Op.Line, Op.NoLine)
