@@ -22,11 +22,14 @@ def _held(x: Int, low: int, high: int) -> Int:
 
 def round_digits(form: Format, negative: Bool, digits: Int, exponent: Any, mode: str) -> Float:
     """The float for `digits * 2^exponent`. The integers are at least as wide as the format."""
-    width, top = digits.width, prim.msb(digits)
-    aligned = prim.shl(digits, prim.sub(width - 1, top))
-    unbounded = prim.add(prim.add(top, exponent), form.bias)
-    field = _held(unbounded, 1, 2 * form.bias + 1)
-    lost = prim.add(_held(prim.sub(1, unbounded), 0, width), width - 1 - form.fraction_bits)
+    width = digits.width
+    # The digits move left or right and never both, which a solver finds far easier.
+    room = prim.add(exponent, digits.type.constant(width + form.bias - 2))
+    zeros = prim.sub(width - 1, prim.msb(digits))
+    left = prim.ite(prim.slt(room, zeros), _held(room, 0, width), zeros)
+    aligned = prim.shl(digits, left)
+    field = _held(prim.add(prim.sub(room, zeros), 1), 1, 2 * form.bias + 1)
+    lost = prim.add(_held(prim.sub(0, room), 0, width), width - 1 - form.fraction_bits)
     kept = prim.lshr(aligned, lost)
     rest = prim.ite(prim.ult(width, lost), 1, prim.shl(aligned, prim.sub(width, lost)))
     away = {"ru": prim.not_(negative), "rd": negative}.get(mode, FALSE)

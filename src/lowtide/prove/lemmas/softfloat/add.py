@@ -18,10 +18,12 @@ FAR = DOUBLE.fraction_bits + 3
 def _show_the_symmetry(proof: Proof) -> None:
     """The rule is right for (a, b) if it is for (b, a)."""
     statement, (a, b) = proof.statement, proof.trace.operands
-    goal, expected = substitute([statement.goal, statement.expected], {a: b, b: a})
+    parts = (proof.trace.named(f"align_add_and_round.{name}") for name in "xy")
+    symmetric = [statement.expected, *(statement.term(w) for x in parts for w in (x.low, x.high))]
+    goal, *swapped = substitute([statement.goal, *symmetric], {a: b, b: a})
     argument = Argument(proof)
-    argument.show("the sum commutes", prim.eq(expected, statement.expected))
-    argument.hide(expected, statement.expected)
+    argument.show("the order is immaterial", *map(prim.eq, symmetric, swapped))
+    argument.hide(*symmetric, *swapped)
     argument.facts += [goal, prim.ult(prim.magnitude(a), prim.magnitude(b))]
     argument.show("the other order", statement.goal)
 

@@ -166,12 +166,8 @@ def _show_the_sum(argument: Argument, product: _Product, c: Float) -> None:
         prim.ult(named("top_base"), 3 * DOUBLE.bias + 256),
     )
     rounding.hide(*named("total"), named("finite_sign"), named("top_base"), unit)
-    result = nearest(is_negative, total, unit)
-    leads = [
-        {x: x.type.constant(n) for x in (prim.msb(total), named("msb"))} for n in range(-1, 128)
-    ]
-    rounding.show_by_cases("the rounding", prim.eq(argument.statement.result, result), leads)
-    rounding.show("soundness", argument.statement.sound)
+    rounding.show("the leading bit", prim.eq(named("msb"), prim.zext(prim.msb(total), 32)))
+    conclude(rounding, "the rounding", nearest(is_negative, total, unit))
 
 
 @strategy("ffma@64/add_to_full_product")
