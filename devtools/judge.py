@@ -21,6 +21,7 @@ from lowtide.ops.expr import Value, walk
 from lowtide.ops.loop import LOOP
 from lowtide.prove import smt
 from lowtide.prove.expand import Expansion
+from lowtide.prove.lemmas import formulas
 from lowtide.prove.proof import Proof, RefutedError, strategy_for
 from lowtide.prove.runner import FALSE, NOT_PROVED
 from lowtide.prove.samples import edge_heavy
@@ -95,7 +96,9 @@ class Judge:
             self._learn(sample)
             if len(self.samples) == SAMPLES:
                 break
-        assert not self.is_false_on_samples(Mutant(rule)), f"{rule} itself is false"
+        # A formula is held to an error bound and not to the meaning. Only its strategy knows which.
+        self._is_formula = strategy_for(rule).__module__ == formulas.__name__
+        assert self._is_formula or not self.is_false_on_samples(Mutant(rule)), f"{rule} is false"
 
     def _draws(self) -> Iterator[Sample]:
         random, rule = np.random.default_rng(0), self.rule
@@ -140,6 +143,8 @@ class Judge:
         return bits == meant or interpret.evaluate([self._accepts], inputs | outcome) == [1]
 
     def verdict(self, mutant: Mutant) -> Verdict:
+        if self._is_formula:
+            return Attempt(mutant.as_rule(), self.seconds).by_strategy()
         if self.is_false_on_samples(mutant):
             return Verdict(FALSE, "the evaluator")
         attempt, means = Attempt(mutant.as_rule(), self.seconds), "a solver"
