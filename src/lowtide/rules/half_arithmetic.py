@@ -45,8 +45,10 @@ from lowtide.rules.registry import rule
 
 # Halves span 2^-24 to 2^16, so scaling further than this overflows or vanishes all the same.
 WIDEST_SCALING = 42
+# The fine grid is the singles with 12 significant bits. It holds every half and every tie of two.
+FINE_STEP = 1 << EXTRA_BITS - 1
 # In ULP of a single. With the product's rounding, it is well within half a step of the fine grid.
-WORST_ESTIMATE = 512
+WORST_ESTIMATE = 256
 
 
 def _without_sign(x: Single) -> Single:
@@ -88,9 +90,8 @@ def multiply_magnitudes_as_singles(x: Float, y: Float, /) -> Float:
 
 
 def _on_fine_grid(estimate: Single) -> Single:
-    """The nearest single with 12 significant bits. Every half and every tie of two is one."""
-    unit = 1 << EXTRA_BITS - 1
-    return as_float((float_bits(estimate) + (unit >> 1)) & -unit)
+    bits = (float_bits(estimate) + (FINE_STEP >> 1)) & -FINE_STEP
+    return as_float(bits)
 
 
 def _nudged(near: Single, wanted: Single, reached: Single) -> Word:

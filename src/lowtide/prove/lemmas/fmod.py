@@ -47,16 +47,21 @@ def _nearest(sign: Float, digits: Int, scale: Word) -> Float:
     return round_digits(form, prim.is_negative(sign), digits, exponent, "rtne")
 
 
-def _complement(y: Float, digits: Int, distance: Word) -> Float:
-    """y moved toward zero by a smaller number, whose scale is below y's by `distance`."""
-    b = _Parts(y)
-    # From this far down a number is below a quarter of y's last place, and changes nothing.
-    reach = FORMATS[y.width].fraction_bits + 3
-    width = max(2 * reach, 32)
-    raised = prim.ite(prim.ult(distance, reach), prim.sub(reach, distance), 0)
-    smaller = prim.shl(prim.zext(digits, width), prim.zext(raised, width))
-    exact = prim.sub(prim.shl(prim.zext(b.significand, width), reach), smaller)
-    return prim.ite(prim.is_finite(y), _nearest(y, exact, prim.sub(b.scale, reach)), y)
+def _complement(proof: Proof, a: _Parts, b: _Parts) -> Int:
+    """The digits of |y| - |x| for m < n, in eighths of y's last place.
+
+    An inexact number of eighths is rounded to odd. That rounds on like the exact number, if the
+    float's last place is four eighths or more.
+    """
+    distance = prim.zext(prim.sub(b.scale, a.scale), a.significand.width)
+    eighths = prim.shl(a.significand, 3)
+    kept = prim.lshr(eighths, distance)
+    inexact = prim.not_(prim.eq(prim.shl(kept, distance), eighths))
+    difference = prim.sub(prim.shl(b.significand, 3), kept)
+    digits: Int = prim.ite(inexact, prim.or_(prim.sub(difference, 1), 1), difference)
+    is_fine = prim.ule(4 * FORMATS[proof.rule.width].hidden_bit, digits)
+    proof.show("the sum's precision", is_fine, [inexact, prim.slt(a.scale, b.scale)])
+    return digits
 
 
 def _show_the_result(proof: Proof, statement: Statement, reduced: Int, *given: Bool) -> None:
@@ -67,7 +72,8 @@ def _show_the_result(proof: Proof, statement: Statement, reduced: Int, *given: B
         "fremainder": _nearest(x, reduced, b.scale),
         "fadd": _nearest(y, prim.sub(b.significand, reduced), b.scale),
     }
-    finer = {"fremainder": x, "fadd": _complement(y, a.significand, prim.sub(b.scale, a.scale))}
+    moved = _nearest(y, _complement(proof, a, b), prim.sub(b.scale, 3))
+    finer = {"fremainder": x, "fadd": prim.ite(prim.is_finite(y), moved, y)}
     is_finer, unlike = prim.slt(a.scale, b.scale), prim.xor(*map(prim.is_negative, (x, y)))
     for case, defined in ((is_finer, finer), (prim.not_(is_finer), coarse)):
         replace = {
