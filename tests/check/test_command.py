@@ -122,7 +122,8 @@ def test_a_hang_is_one_message(check):
     status, out, err = check(SPINS, "--set", "x=5", "--timeout", "1")
     assert (status, out) == (1, "")
     assert err.startswith("in.spv: the original: llvmpipe")
-    assert err.endswith(" did not finish in 1 s\n")
+    assert " did not finish in 1 s" in err
+    assert err.count("\n") == 1
     assert not multiprocessing.active_children()
 
 
@@ -176,6 +177,8 @@ def test_what_cannot_be_run_is_refused(check):
     image = """layout(binding = 0, r32ui) uniform uimage1D picture;
         void main() { imageStore(picture, 0, uvec4(1)); }"""
     assert "picture, %" in check(image).err
+    empty = "layout(constant_id = 0) const int N = 1; shared uint s[N]; void main() { s[0] = 1; }"
+    assert "--spec" in check(empty, "--spec", "0=0").err
 
 
 def test_without_the_extra_it_says_how_to_install_it(tmp_path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import random
 import time
@@ -153,11 +154,9 @@ class _Trial:
         try:
             return self._run(device, lowered, "the lowered module", moved)
         except RunError as error:
-            events = self._run_probe(device, self._probe(device), Seeds())[1]
-            if events:
-                error.cause += (
-                    f"; the original is undefined at {events[0].place}: {events[0].cause}"
-                )
+            with contextlib.suppress(RunError):  # The first failure is the one to report.
+                for event in self._run_probe(device, self._probe(device), Seeds())[1][:1]:
+                    error.cause += f"; the original is undefined at {event.place}: {event.cause}"
             raise
 
     def _probe(self, device: RemoteDevice) -> Probe:

@@ -13,6 +13,7 @@ from lowtide.errors import HostError, LowtideError
 from lowtide.run import vulkan
 
 _SECONDS_TO_START = 60.0
+_HINT = " (raise --timeout, or bound the loops with --set or --buffer)"
 
 
 class RunError(HostError):
@@ -61,7 +62,7 @@ class RemoteDevice:
     def _ask(self, request: object, what: str, seconds: float) -> Any:
         try:
             self._pipe.send(request)
-            late = f"{self.name} did not finish in {seconds:g} s"
+            late = f"{self.name} did not finish in {seconds:g} s{_HINT if what else ''}"
             reply = self._pipe.recv() if self._pipe.poll(seconds) else HostError("", late)
         except (EOFError, OSError):
             self._child.join(1)

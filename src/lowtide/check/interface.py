@@ -92,7 +92,7 @@ class Interface:
             for inst in module.names
             if inst.opcode == Op.MemberName
         }
-        self._refuse_what_cannot_be_bound()
+        self._refuse_what_cannot_run()
         self.resources = list(self._resources())
 
     def _workgroup_size(self) -> Triple:
@@ -112,7 +112,11 @@ class Interface:
         x, y, z = (size or 0 for size in sizes)
         return x, y, z
 
-    def _refuse_what_cannot_be_bound(self) -> None:
+    def _refuse_what_cannot_run(self) -> None:
+        for shape in self.types.shapes.values():
+            if shape.opcode == Op.TypeArray and self.types.length(shape) == 0:
+                cause = "the specialization constants give it no elements; set them with --spec"
+                raise UnsupportedError(self.module.place(self.module.defs[shape.id]), cause)
         for variable in self.variables:
             if variable.operands[0] == StorageClass.UniformConstant:
                 cause = "check binds buffers and push constants only, not images or samplers"
@@ -156,9 +160,7 @@ class Interface:
     def _length(self, shape: Shape) -> int:
         length = self.types.length(shape)
         if not length and shape.opcode != Op.TypeRuntimeArray:
-            raise UnsupportedError(
-                f"type %{shape.id}", "its length is zero or cannot be worked out"
-            )
+            raise UnsupportedError(f"type %{shape.id}", "its length cannot be worked out")
         return length or 0
 
     def _fields(self, site: Site, outer: Field) -> Iterator[Field]:
