@@ -211,7 +211,9 @@ class _Generator:
         computed += [self.address_shape.scalar] if self.has_addresses else []
         capabilities = ["Shader", *(_capability(x) for x in computed if x.width != 32)]
         extensions = ["storage_buffer_storage_class"] * (self.minor < 3 and not self.is_old_style)
-        for width in sorted({x.width for x in code.scalars} & {8, 16}):
+        # Like Taichi, a program may leave out the storage capabilities of types it computes with.
+        is_terse = not code.stored_only and code.chance(0.2)
+        for width in () if is_terse else sorted({x.width for x in code.scalars} & {8, 16}):
             capabilities += [f"StorageBuffer{width}BitAccess"] * code.chance(0.5)
             capabilities += [f"UniformAndStorageBuffer{width}BitAccess"]
             capabilities += [f"StoragePushConstant{width}"]

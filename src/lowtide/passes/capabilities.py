@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from lowtide.ir.grammar import CAPABILITY_SOURCES, Capability, Op
+from lowtide.ir.grammar import CAPABILITY_SOURCES, Capability, Op, StorageClass
 from lowtide.ir.module import Inst, decode_string
 from lowtide.ops.expr import F16, I8, I64
 from lowtide.ops.order import FLOATING, SIGNED, UNSIGNED
@@ -33,6 +33,18 @@ _DOT_PRODUCTS = (
     C.DotProductInput4x8Bit,
     C.DotProductInput4x8BitPacked,
 )
+
+
+def may_store(job: Job, variable: Inst, width: int) -> bool:
+    """The module has the capability for a narrow width in this buffer.
+
+    Taichi declares only the type's own capability, which lowering may remove.
+    """
+    (storage, workgroup), (uniform, pushed) = _STORAGE[width], _UNIFORM[width]
+    granting = {StorageClass.Workgroup: [workgroup], StorageClass.PushConstant: [pushed]}.get(
+        variable.operands[0], [uniform, *[storage] * job.carriers.is_storage_buffer(variable)]
+    )
+    return not job.module.declared_capabilities().isdisjoint(granting)
 
 
 def drop_unfit_capabilities(job: Job) -> None:

@@ -110,9 +110,12 @@ class Carriers:
             self._holders[seeds] = self.types.containing(set(seeds)) if seeds else set()
         return self._holders[seeds]
 
+    def pointee(self, variable: Inst) -> Shape:
+        return self.types[self.types[variable.type].children[0]]
+
     def block_of(self, variable: Inst) -> Shape:
         """A buffer variable's struct, inside any arrays of descriptors."""
-        shape = self.types[self.types[variable.type].children[0]]
+        shape = self.pointee(variable)
         while shape.opcode in ARRAYS:
             shape = self.types[shape.children[0]]
         return shape

@@ -35,7 +35,7 @@ def find_usage(job: Job) -> dict[int, Usage]:
     usages: dict[int, Usage] = defaultdict(Usage)
     # For each pointer, its variable and the types on the way from there.
     trails = {
-        inst.result: (inst.result, [types[types[inst.type].children[0]]])
+        inst.result: (inst.result, [job.carriers.pointee(inst)])
         for inst in job.module.globals
         if inst.opcode == Op.Variable
     }

@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 from lowtide.ir.grammar import Decoration, ExecutionModel, Op, StorageClass
-from lowtide.ir.layout import Layouts, NaturalLayout, Site, round_up
+from lowtide.ir.layout import Layouts, Site, round_up
 from lowtide.ir.module import VERSION_1_3, Inst, interface_start
 from lowtide.ir.types import ARRAYS, Shape
-from lowtide.ops.expr import BOOL, I32
+from lowtide.ops.expr import I32
 from lowtide.passes.builder import Scalar
 from lowtide.passes.carriers import LAYOUT_GAPS, STAGE_CLASSES
 from lowtide.passes.job import Job
+from lowtide.passes.memory.fit import Fit
 from lowtide.passes.memory.root import Pointer, Root
 from lowtide.passes.memory.stage import StageRetyper, StageRoot
 from lowtide.passes.memory.typed import Retyper, TypedRoot
-from lowtide.passes.memory.usage import Usage, find_usage
 from lowtide.passes.memory.words import MEMBERS, QUAD, QUADS, WORD, AddressRoot, Sharing, WordRoot
 
-# The least that Vulkan and WebGPU guarantee. Narrow workgroup variables are widened to words,
-# which needs no atomics, unless that would pass this size; then they are packed.
-WORKGROUP_BYTES = 16384
 # A uniform block this small is declared word by word where `uvec4`s would make it longer.
 _MAX_MEMBER_BYTES = 256
 _KEPT_IF_ANY = (Decoration.Coherent, Decoration.Volatile)
@@ -37,10 +34,9 @@ class Roots:
         self.declarations: dict[int, Inst | None] = {}  # Its new one. None if it was merged.
         self.merged: dict[int, int] = {}
         self.scalar_counts: dict[int, int] = {}  # Of each aggregate that is copied.
+        self._fit = Fit(job, self.layouts)
         self._sharing: dict[Any, Sharing] = {}
         self._retypers: dict[tuple[int, bool], Retyper] = {}
-        row_major = not job.lacks("explicit_offsets")
-        self._std430, self._std140 = (NaturalLayout(self.layouts, n, row_major) for n in (1, QUAD))
         if (
             self.carriers.affected
             or job.profile.lacks & LAYOUT_GAPS
@@ -49,21 +45,10 @@ class Roots:
         ):
             self._choose([inst for inst in self.module.globals if inst.opcode == Op.Variable])
 
-    @cached_property
-    def _usage(self) -> dict[int, Usage]:
-        return find_usage(self.job)
-
-    def _has_unfit_atomics(self, variable: Inst) -> bool:
-        """The consumer would get its atomics wrong, and gets those on words right."""
-        lacks = self.job.lacks
-        return (lacks("opcode_signedness") and self._usage[variable.result].has_wrong_sign) or (
-            lacks("untyped_atomics") and self._usage[variable.result].has_untyped_atomics
-        )
-
     def _word_root(self, group: list[Inst], storage: int, aliases: Any) -> WordRoot:
         root = WordRoot(group[0].result, storage, self._shared(aliases, storage), self.layouts)
         if self.job.lacks("opcode_signedness"):
-            root.is_signed = any(True in self._usage[v.result].orders for v in group)
+            root.is_signed = any(True in self._fit.usage[v.result].orders for v in group)
         return root
 
     def _is_narrowed(self) -> bool:
@@ -90,9 +75,6 @@ class Roots:
     def _shared(self, key: Any, storage: int) -> Sharing:
         return self._sharing.setdefault(key, Sharing(self.job, storage))
 
-    def _pointee(self, variable: Inst) -> Shape:
-        return self.types[self.types[variable.type].children[0]]
-
     def _binding(self, variable: Inst) -> tuple[int, ...]:
         kinds = Decoration.DescriptorSet, Decoration.Binding
         return tuple(
@@ -116,11 +98,12 @@ class Roots:
         for group in groups.values():
             if len(group) > 1 or not self._keep_structure(group[0]):
                 self._as_words(group)
-        self._pack_workgroup([v for v in variables if v.operands[0] == StorageClass.Workgroup])
+        for variable in self._fit.to_pack(variables):
+            self._as_packed(variable)
 
     def _lengths(self, variable: Inst) -> list[int | None]:
         """The length of each array of descriptors around a block, as an id."""
-        lengths, shape = [], self._pointee(variable)
+        lengths, shape = [], self.carriers.pointee(variable)
         while shape.opcode in ARRAYS:
             lengths.append(self.carriers.array_length(shape))
             shape = self.types[shape.children[0]]
@@ -137,7 +120,7 @@ class Roots:
         self.declarations[variable.result] = Inst(
             Op.Variable, type_id, variable.result, [root.storage, *initializer]
         )
-        self.pointers[variable.result] = Pointer(root, Site(self._pointee(variable)))
+        self.pointers[variable.result] = Pointer(root, Site(self.carriers.pointee(variable)))
 
     def _retyper(self, unfit: set[int], is_stage: bool) -> Retyper:
         key = id(unfit), is_stage
@@ -146,7 +129,7 @@ class Roots:
         return self._retypers[key]
 
     def _as_varying(self, variable: Inst, unfit: set[int]) -> None:
-        shape, storage = self._pointee(variable), variable.operands[0]
+        shape, storage = self.carriers.pointee(variable), variable.operands[0]
         retyper = self._retyper(unfit, is_stage=True)
         is_attribute = storage == StorageClass.Input and any(
             entry.operands[0] == ExecutionModel.Vertex
@@ -164,60 +147,26 @@ class Roots:
             variable, StageRoot(variable.result, storage, retyper, shape), retyper.of(shape)
         )
 
-    def _parts(self, shape: Shape, unfit: Container[int]) -> list[Shape]:
-        """The unfit types inside a type, each once. Pointers are not followed."""
-        found, work = {shape.id}, [shape]
-        for outer in work:
-            for child in outer.children if outer.opcode != Op.TypePointer else ():
-                if child in unfit and child not in found:
-                    found.add(child)
-                    work.append(self.types[child])
-        return work
-
     def _keep_structure(self, variable: Inst) -> bool:
         """Leave a buffer alone or retype it, if that keeps every offset on the target."""
-        storage, block = variable.operands[0], self.carriers.block_of(variable)
-        if storage == StorageClass.PushConstant and self.job.options.push_constants:
+        if self._fit.needs_words(variable):
             return False
-        if self._has_unfit_atomics(variable):
-            return False
-        widths = self.carriers.memory_widths(variable) or frozenset()
-        unfit = self.carriers.unfit(widths)
-        is_strict = self.job.lacks("explicit_offsets") or self.job.lacks("custom_offsets")
+        block = self.carriers.block_of(variable)
+        unfit = self.carriers.unfit(self.carriers.memory_widths(variable) or frozenset())
         if variable.type not in unfit:
-            return not is_strict or self._is_natural(variable, block)
-        parts = self._parts(block, unfit)
-        scalars = [
-            self.layouts.scalar_bytes(s) * 8 for s in parts if not s.children or s.storage >= 0
-        ]
-        if any(s.opcode == Op.TypeMatrix for s in parts) or any(
-            w < 32 and w not in widths for w in scalars
-        ):
-            return False
+            return self._fit.takes_offsets(variable, block)
         retyper = self._retyper(unfit, is_stage=False)
-        # A `uvec2` array is less aligned than the vector that it replaces, which may leave gaps.
-        retyped = self.types[retyper.of(block)]
-        if (is_strict or 64 in scalars) and not self._is_natural(variable, retyped):
+        if not self._fit.takes_retyped(variable, retyper):
             return False
-        root = TypedRoot(variable.result, storage, retyper)
-        self._declare(variable, root, retyper.of(self._pointee(variable)))
+        root = TypedRoot(variable.result, variable.operands[0], retyper)
+        self._declare(variable, root, retyper.of(self.carriers.pointee(variable)))
         return True
 
-    def _start(self, variable: Inst, block: Shape) -> int:
-        """Push constants must stay inside the range that the host gives this stage."""
-        if variable.operands[0] != StorageClass.PushConstant or self.job.options.push_constants:
-            return 0
-        return min((at for at, _ in self.layouts.members(block)), default=0) & -WORD
-
-    def _is_natural(self, variable: Inst, block: Shape) -> bool:
-        """A language without `Offset` would choose the same offsets."""
-        is_storage = self.carriers.is_storage_buffer(variable)
-        is_uniform = variable.operands[0] == StorageClass.Uniform and not is_storage
-        start = self._start(variable, block)
-        std430, std140 = self._std430.holds(block, start), self._std140.holds(block, start)
-        if self.job.lacks("custom_offsets") and not self.job.lacks("explicit_offsets"):
-            return std140 or (std430 and not is_uniform)  # GLSL lets a block choose.
-        return std430 and (std140 or not is_uniform)  # WGSL has one rule, and checks the other.
+    def _as_packed(self, variable: Inst) -> None:
+        root = self._word_root([variable], StorageClass.Workgroup, variable.result)
+        size = round_up(self.layouts.size(Site(self.carriers.pointee(variable))), WORD)
+        words = self.types.array(root.word_type, self.types.word(size // WORD))
+        self._declare(variable, root, self.types.fresh(Op.TypeStruct, words))
 
     def _block(self, members: Sequence[int], start: int, *decorations: int) -> int:
         """A struct of words from `start`. The first decoration is its own, the rest members'."""
@@ -257,7 +206,7 @@ class Roots:
         aliases = "workgroup" if storage == StorageClass.Workgroup else self._binding(first)
         root = self._word_root(group, storage, aliases)
         root.descriptor_indices = len(lengths := self._lengths(first))
-        root.start = self._start(first, blocks[0])
+        root.start = self._fit.start(first)
         size = round_up(max(self.layouts.size(Site(block)) for block in blocks), WORD) or WORD
         root.word_count = (size - root.start) // WORD
         is_sized = all(map(self.layouts.is_sized, blocks))
@@ -283,7 +232,7 @@ class Roots:
         for other in group[1:]:
             self.declarations[other.result] = None
             self.merged[other.result] = first.result
-            self.pointers[other.result] = Pointer(root, Site(self._pointee(other)))
+            self.pointers[other.result] = Pointer(root, Site(self.carriers.pointee(other)))
 
     def _drop_access_limits(self, variable: Inst, is_read_only: bool) -> None:
         """Atomics read what they write, and a merged variable writes what any of its parts did."""
@@ -302,40 +251,3 @@ class Roots:
                 raise self.job.refusal(variable, f"{cause} {name} already has")
         self.module.decorate(variable.result, Decoration.DescriptorSet, binding[0])
         self.module.decorate(variable.result, Decoration.Binding, binding[1])
-
-    def _pack_workgroup(self, variables: list[Inst]) -> None:
-        loose = [v for v in variables if self.carriers.memory_widths(v) is None]
-        plain = [v for v in loose if self._has_size(self._pointee(v))]
-        sizes = {v: self.layouts.size(Site(self._pointee(v))) for v in plain}
-        widened = {
-            v: self.layouts.size(Site(self.types[self.carriers.of(self._pointee(v).id)]))
-            for v in plain
-        }
-        for variable in loose:
-            if variable not in sizes and self._has_unfit_atomics(variable):
-                cause = "its atomics need an array of words, and it has no fixed size in bytes"
-                raise self.job.refusal(variable, f"{cause}; use --spec, or hold no bool in it")
-        total = sum(widened.values())
-        for variable in sorted(plain, key=lambda v: sizes[v] - widened[v]):
-            saved = widened[variable] - sizes[variable]
-            is_worth = total > WORKGROUP_BYTES and saved > 0
-            if self._has_unfit_atomics(variable) or (
-                is_worth and not self._usage[variable.result].escapes
-            ):
-                total -= saved
-                root = self._word_root([variable], StorageClass.Workgroup, variable.result)
-                length = self.types.word(round_up(sizes[variable], WORD) // WORD)
-                words = self.types.array(root.word_type, length)
-                self._declare(variable, root, self.types.fresh(Op.TypeStruct, words))
-
-    def _has_size(self, shape: Shape) -> bool:
-        """It is plain numbers in arrays of known length."""
-        return all(
-            part.scalar is not BOOL
-            and (
-                part.scalar
-                or part.opcode == Op.TypeStruct
-                or (part.opcode == Op.TypeArray and self.types.length(part))
-            )
-            for part in self._parts(shape, self.types.shapes)
-        )
