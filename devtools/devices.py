@@ -89,14 +89,8 @@ def run_wgpu(shader, buffers, groups=1, *, uniform=(), entry="main"):
 
     device = _wgpu_device()
     pipeline = load_wgpu(shader, entry)
-    kinds = wgpu.BufferUsage.STORAGE, wgpu.BufferUsage.UNIFORM
     try:
-        resident = [
-            device.create_buffer_with_data(
-                data=padded_bytes(array), usage=kinds[i in uniform] | wgpu.BufferUsage.COPY_SRC
-            )
-            for i, array in enumerate(buffers)
-        ]
+        resident = _upload(device, buffers, uniform)
         encoder = device.create_command_encoder()
         compute = encoder.begin_compute_pass()
         compute.set_pipeline(pipeline)
@@ -107,6 +101,46 @@ def run_wgpu(shader, buffers, groups=1, *, uniform=(), entry="main"):
         return arrays_like(buffers, [device.queue.read_buffer(buffer) for buffer in resident])
     except wgpu.GPUError as error:
         raise ToolError(f"wgpu: {error}") from None
+
+
+def draw_point_wgpu(vertex, fragment, buffers):
+    """Draw one point on a target of one pixel, so that each of the two shaders runs once."""
+    import wgpu
+
+    device, colours = _wgpu_device(), "rgba8unorm"
+    try:
+        stages = [{"module": device.create_shader_module(code=s)} for s in (vertex, fragment)]
+        pipeline = device.create_render_pipeline(
+            layout="auto",
+            vertex=stages[0],
+            primitive={"topology": "point-list"},
+            fragment={**stages[1], "targets": [{"format": colours}]},
+        )
+        usage = wgpu.TextureUsage.RENDER_ATTACHMENT
+        view = device.create_texture(size=(1, 1, 1), format=colours, usage=usage).create_view()
+        resident, encoder = _upload(device, buffers), device.create_command_encoder()
+        target = {"view": view, "load_op": "clear", "store_op": "store"}
+        render = encoder.begin_render_pass(color_attachments=[target])
+        render.set_pipeline(pipeline)
+        render.set_bind_group(0, _bind_group(device, pipeline, resident))
+        render.draw(1)
+        render.end()
+        device.queue.submit([encoder.finish()])
+        return arrays_like(buffers, [device.queue.read_buffer(buffer) for buffer in resident])
+    except wgpu.GPUError as error:
+        raise ToolError(f"wgpu: {error}") from None
+
+
+def _upload(device, buffers, uniform=()):
+    from wgpu import BufferUsage
+
+    kinds = BufferUsage.STORAGE, BufferUsage.UNIFORM
+    return [
+        device.create_buffer_with_data(
+            data=padded_bytes(array), usage=kinds[i in uniform] | BufferUsage.COPY_SRC
+        )
+        for i, array in enumerate(buffers)
+    ]
 
 
 def _bind_group(device, pipeline, buffers):

@@ -66,7 +66,9 @@ def check_declarations(before, after, options, *flags):
         elif narrow := re.fullmatch(r"StorageBuffer(\d+)BitAccess", name):
             assert int(narrow[1]) in profile.storage_widths, f"{name} is left"
 
-    kept = [r'OpEntryPoint (\w+) %\d+ (".*")', r"(Location|Component|BuiltIn) (\w+)"]
+    # A varying that covers two locations may become two varyings.
+    assert set(re.findall(r"Location \d+", old)) <= set(re.findall(r"Location \d+", new))
+    kept = [r'OpEntryPoint (\w+) %\d+ (".*")', r"(Component|BuiltIn) (\w+)"]
     kept += [] if options.push_constants else [r"(Binding|DescriptorSet) (\d+)"]
     kept += [] if options.spec or options.spec_defaults else [r"SpecId (\d+)"]
     for pattern in kept:

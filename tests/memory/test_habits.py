@@ -10,15 +10,21 @@ import numpy as np
 import pytest
 
 from devtools.shaders import assemble, validate
-from tests.support.memory import WAYS, rewritten, run
+from tests.support.memory import rewritten, run
 
-HABITS = sorted(Path(__file__).with_name("habits").glob("*.spvasm"))
+CASES = [
+    pytest.param(
+        text, way, id=f"{path.stem}-{way}", marks=[pytest.mark.platforms] * (way == "wgsl")
+    )
+    for path in sorted(Path(__file__).with_name("habits").glob("*.spvasm"))
+    for text in [path.read_text()]
+    for way in ("core32", "android", "storage-only", "webgpu", "wgsl")
+    if not re.search(f"; not for: .*{way}", text)
+]
 
 
-@pytest.mark.parametrize("way", [*WAYS, "storage-only"])
-@pytest.mark.parametrize("path", HABITS, ids=lambda path: path.stem)
-def test_the_result_is_the_stated_one(path, way):
-    text = path.read_text()
+@pytest.mark.parametrize(("text", "way"), CASES)
+def test_the_result_is_the_stated_one(text, way):
     before, after = (
         [int(word, 0) for word in re.search(f"; {when}: (.*)", text)[1].split()]
         for when in ("before", "after")

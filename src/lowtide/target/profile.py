@@ -33,7 +33,14 @@ DEFAULT_ULP = {"frcp": 2.5, "fdiv": 2.5, "frsq": 2.0}
 CONSUMER_GAPS = (
     *("opcode_signedness", "full_precision_builtins", "infinite_constants", "composite_moves"),
     *("explicit_offsets", "shared_bindings", "write_only_buffers"),
-    *("custom_offsets", "untyped_atomics", "memory_operands", "non_semantic_sets", "vector_logic"),
+    *(
+        "custom_offsets",
+        "untyped_atomics",
+        "memory_operands",
+        "non_semantic_sets",
+        "vector_logic",
+        "struct_varyings",
+    ),
     *("push_constants", "buffer_addresses"),
     *("spec_constant_ops", "spec_array_lengths", "spec_workgroup_size"),
     *(

@@ -43,6 +43,7 @@ class StageRoot(Root):
         super().__init__(variable, storage)
         self.retyper = retyper
         self.shape = shape
+        self.halves: list[Root] = []  # A variable for each location, where a struct will not do.
 
     def keeps(self, shape: Shape) -> bool:
         return shape.id not in self.retyper.unfit
@@ -119,8 +120,9 @@ class StageRoot(Root):
             components = list(range(count)) if known is None else [min(known, count - 1)]
 
         def address(word: int) -> int:
-            inner = divmod(word, _WORDS_IN_LOCATION) if count > 2 else (word,)
+            inner = list(divmod(word, _WORDS_IN_LOCATION)) if count > 2 else [word]
+            root = self.halves[inner.pop(0)] if self.halves else self
             indices = [*path, *(b.constant(I32, n) for n in inner)]
-            return self.chain(b, pointer, b.types.leaf(I32), indices)
+            return root.chain(b, pointer, b.types.leaf(I32), indices)
 
         return [[address(2 * n), address(2 * n + 1)] for n in components]

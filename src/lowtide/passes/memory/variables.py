@@ -143,9 +143,26 @@ class Roots:
             raise self.job.refusal(
                 variable, f"{cause} would break the host; pass it as 32-bit words"
             )
-        self._declare(
-            variable, StageRoot(variable.result, storage, retyper, shape), retyper.of(shape)
-        )
+        root = StageRoot(variable.result, storage, retyper, shape)
+        stored = self.types[retyper.of(shape)]
+        if shape.is_leaf and not stored.is_leaf and self.job.lacks("struct_varyings"):
+            second = self._next_location(variable, stored.children[1])
+            root.halves = [root, Root(second, storage)]
+            stored = self.types[stored.children[0]]
+        self._declare(variable, root, stored.id)
+
+    def _next_location(self, variable: Inst, type_id: int) -> int:
+        """A new varying like this one, a location further on."""
+        module, storage = self.module, variable.operands[0]
+        added = module.add_global(Op.Variable, self.types.pointer(storage, type_id), [storage])
+        for inst in list(module.decorations(variable.result)):
+            kind, *parameters = inst.operands[1:]
+            parameters = [parameters[0] + 1] if kind == Decoration.Location else parameters
+            module.annotate(inst.opcode, [added, kind, *parameters])
+        for entry in module.entry_points:
+            if variable.result in entry.operands[interface_start(entry) :]:
+                entry.operands.append(added)
+        return added
 
     def _keep_structure(self, variable: Inst) -> bool:
         """Leave a buffer alone or retype it, if that keeps every offset on the target."""
