@@ -7,18 +7,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from lowtide.ops import prim
-from lowtide.ops.expr import F64, FALSE, TRUE, Bool, Float, Int, Word
+from lowtide.ops.expr import F64, FALSE, TRUE, Float, Int, Word
 from lowtide.ops.ieee import DOUBLE
 from lowtide.prove.lemmas.softfloat.argument import Argument
 from lowtide.prove.lemmas.softfloat.definition import (
     LEAST_EXPONENT,
     Number,
+    Scaled,
+    Sum,
     check_the_definition,
     conclude,
-    is_fine,
     is_ordinary,
     nearest,
-    to_odd,
 )
 from lowtide.prove.proof import Proof, strategy
 from lowtide.prove.terms import conjunction, implies
@@ -27,6 +27,7 @@ from lowtide.rules.softfloat.multiply import FACTOR_LEAD, PRODUCT_LEAD
 FACTOR_SHIFT = FACTOR_LEAD - DOUBLE.fraction_bits
 # A base of 0 puts a subnormal's last place 52 bits below the product's lead.
 BASE_TO_EXPONENT = LEAST_EXPONENT + DOUBLE.fraction_bits - PRODUCT_LEAD
+MOST_BASE = 3 * DOUBLE.bias  # Above that of the largest double's square.
 
 
 def _joined(words: Sequence[Word]) -> Int:
@@ -98,14 +99,6 @@ def product_cut_out(proof: Proof) -> None:
     check_the_definition(proof)
 
 
-def _sum(fixed: Int, floor: Int, inexact: Bool, unlike: Bool) -> tuple[Int, Bool]:
-    """For fixed ± m, where m has this floor: the magnitude's floor, and whether m is larger."""
-    overtakes = prim.any_(prim.ult(fixed, floor), prim.all_(prim.eq(fixed, floor), inexact))
-    left = prim.sub(prim.sub(fixed, floor), prim.zext(inexact, fixed.width))
-    difference = prim.ite(overtakes, prim.sub(floor, fixed), left)
-    return prim.ite(unlike, difference, prim.add(fixed, floor)), overtakes
-
-
 def _show_the_sum(argument: Argument, product: _Product, c: Float) -> None:
     """The rule's total is the exact sum rounded to odd, on a grid so fine that this is harmless."""
 
@@ -113,59 +106,50 @@ def _show_the_sum(argument: Argument, product: _Product, c: Float) -> None:
         value = argument.proof.trace.named(f"add_to_full_product.{name}")
         return list(map(argument.term, value)) if isinstance(value, list) else argument.term(value)
 
-    z, shift = Number(prim.magnitude(c)), PRODUCT_LEAD - DOUBLE.fraction_bits
-    addend = (
-        prim.is_negative(c),
-        prim.shl(prim.zext(z.stored, 128), shift),
-        prim.sub(z.scale, shift),
+    addend = Scaled.of(c, 128, PRODUCT_LEAD - DOUBLE.fraction_bits)
+    factors = Scaled(product.negative, product.digits, product.exponent)
+    addend_leads = prim.slt(factors.exponent, addend.exponent)
+    leading = factors.unless(addend_leads, addend)
+    exact = Sum(leading, addend.unless(addend_leads, factors))
+    fixed, aligned, difference, total = (
+        _joined(named(name)) for name in ("fixed", "aligned", "difference", "total")
     )
-    terms = list(zip(addend, (product.negative, product.digits, product.exponent), strict=True))
-    addend_leads = prim.slt(product.exponent, addend[2])
-    fixed_sign, fixed, unit = (prim.ite(addend_leads, *pair) for pair in terms)
-    moving_sign, moving, finer = (prim.ite(addend_leads, *pair[::-1]) for pair in terms)
-    count, unlike = prim.zext(prim.sub(unit, finer), 128), prim.xor(fixed_sign, moving_sign)
-    moved = prim.lshr(moving, count)
-    inexact = prim.not_(prim.eq(prim.shl(moved, count), moving))
-    floor, overtakes = _sum(fixed, moved, inexact, unlike)
-    total, is_negative = _joined(named("total")), prim.slt(named("finite_sign"), 0)
+    is_negative = prim.slt(named("finite_sign"), 0)
 
-    argument.show(
-        "the base", prim.ult(prim.add(product.base, DOUBLE.bias + 128), 4 * DOUBLE.bias + 256)
-    )
+    argument.show("the base", prim.slt(-MOST_BASE, product.base), prim.slt(product.base, MOST_BASE))
     argument.hide(product.base)
     rounding = argument.knowing(*argument.facts)
-    argument.show("the grid", implies(inexact, is_fine(floor, unit)))
-    aligned = prim.all_(
+    argument.show("the grid", exact.is_faithful)
+    terms = prim.all_(
         prim.eq(named("addend_leads"), addend_leads),
-        prim.eq(_joined(named("fixed")), fixed),
-        prim.eq(_joined(named("aligned")), to_odd(moved, inexact)),
+        prim.eq(fixed, leading.digits),
+        prim.eq(aligned, exact.aligned),
         prim.eq(prim.and_(fixed, 1), 0),
-        *(prim.ult(x, 4 << PRODUCT_LEAD) for x in (fixed, moved)),
+        *(prim.ult(x, 4 << PRODUCT_LEAD) for x in (fixed, exact.moved)),
     )
     leads = [dict.fromkeys((addend_leads, named("addend_leads")), x) for x in (FALSE, TRUE)]
-    argument.show_by_cases("the alignment", aligned, leads)
+    argument.show_by_cases("the alignment", terms, leads)
 
-    adder, difference = argument.knowing(aligned), _joined(named("difference"))
-    adder.hide(*named("fixed"), *named("aligned"), fixed, moved, inexact, addend_leads)
-    first, second = _joined(named("fixed")), _joined(named("aligned"))
-    for signs, combine in ((TRUE, prim.sub), (FALSE, prim.add)):
-        case = adder.knowing(aligned, prim.eq(unlike, signs))
-        case.show("the adder", prim.eq(difference, combine(first, second)))
-        case.hide(*named("difference"))
+    argument.hide(*named("fixed"), *named("aligned"), addend_leads)
+    argument.hide(leading.digits, exact.moved, exact.inexact)
+    for adder, combine in zip(
+        argument.knowing(terms).either_way(exact.unlike), (prim.sub, prim.add), strict=True
+    ):
+        adder.show("the adder", prim.eq(difference, combine(fixed, aligned)))
+        adder.hide(*named("difference"))
         size = prim.ite(prim.slt(difference, 0), prim.sub(0, difference), difference)
-        case.show("the magnitude", prim.eq(total, size))
-        case.hide(*named("total"))
-        case.show("the sum", prim.eq(total, to_odd(floor, inexact)))
-        leading = prim.ite(overtakes, moving_sign, fixed_sign)
-        sign = prim.ite(prim.nonzero(total), leading, prim.all_(fixed_sign, moving_sign))
-        case.show("the sign", prim.eq(is_negative, sign))
+        adder.show("the magnitude", prim.eq(total, size))
+        adder.hide(*named("total"))
+        adder.show("the sum", prim.eq(total, exact.digits))
+        adder.show("the sign", prim.eq(is_negative, exact.negative))
 
+    top_base, unit = named("top_base"), leading.exponent
     rounding.show(
         "the unit",
-        prim.eq(unit, prim.add(named("top_base"), BASE_TO_EXPONENT - 127 + PRODUCT_LEAD)),
-        prim.ult(named("top_base"), 3 * DOUBLE.bias + 256),
+        prim.eq(unit, prim.add(top_base, BASE_TO_EXPONENT - (127 - PRODUCT_LEAD))),
+        prim.ult(top_base, MOST_BASE + 127 - PRODUCT_LEAD),
     )
-    rounding.hide(*named("total"), named("finite_sign"), named("top_base"), unit)
+    rounding.hide(*named("total"), named("finite_sign"), top_base, unit)
     rounding.show("the leading bit", prim.eq(named("msb"), prim.zext(prim.msb(total), 32)))
     conclude(rounding, "the rounding", nearest(is_negative, total, unit))
 
