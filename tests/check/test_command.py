@@ -49,7 +49,8 @@ def test_a_right_lowering_agrees(check, target, options):
     [
         (
             "grid.cells[5].at.y = 2;",
-            "cells[5].at[1]: the original gives 0.75 (0x3fe8000000000000), and the lowered module 2.0 (0x4000000000000000)",
+            "cells[5].at[1]: the original gives 0.75 (0x3fe8000000000000),"
+            " and the lowered module 2.0 (0x4000000000000000)",
         ),
         (
             "grid.cells[5].deltas[2] = -9s;",

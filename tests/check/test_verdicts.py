@@ -109,7 +109,7 @@ REWRITTEN = {
     "double sum": (
         "double",
         "r[i] = a + b - a",
-        "precise double sum = a + b; r[i] = uint64BitsToDouble(doubleBitsToUint64(sum) + i / 9999) - a",
+        "r[i] = uint64BitsToDouble(doubleBitsToUint64(a + b) + i / 9999) - a",
         "r[i] = (a + b - a) * 1.0000000000000002lf",
     ),
     "one of two halves": (

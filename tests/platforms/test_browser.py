@@ -20,7 +20,10 @@ layout(std430, binding = 0) buffer Records {
     layout(offset = 24) Record records[];  // WGSL by itself would put these at 8.
 };
 layout(std430, binding = 1) buffer Digits { uint8_t digits[]; };
-layout(std140, binding = 2) uniform Constants { uint64_t modulus; layout(offset = 32) double scale; };
+layout(std140, binding = 2) uniform Constants {
+    uint64_t modulus;
+    layout(offset = 32) double scale;
+};
 
 void main() {
     uint i = gl_GlobalInvocationID.x;
