@@ -124,8 +124,9 @@ def check_seed(seed, target, consumers=False):
     if consumers and target == "webgpu":
         _compare(expected, _on_wgpu(lowered, program), "on wgpu")
         _compare(expected, _on_wgpu(translate.to_wgsl(lowered), program), "as WGSL")
-    elif consumers:
+        return
+    if consumers:
         _TRANSLATORS[target](lowered)
-    elif lowered != program.spirv:
+    if lowered != program.spirv:
         moves = bool(options.push_constants)
         _compare(expected, _on_lavapipe(lowered, program, moves), "on lavapipe")

@@ -151,6 +151,9 @@ class NaturalLayout:
         if element is None:
             return None
         alignment = max(element[1], self.least_alignment)
+        is_narrow = inner.shape.scalar and self.layouts.scalar_bytes(inner.shape) < 4
+        if is_narrow and alignment > element[1]:
+            return None  # SPIRV-Cross pads by adding components, and a vector has at most four.
         return (stride * count, alignment) if stride == round_up(element[0], alignment) else None
 
     def _struct_extent(self, struct: Shape, start: int = 0) -> tuple[int, int] | None:

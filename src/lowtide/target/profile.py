@@ -40,6 +40,7 @@ CONSUMER_GAPS = (
         "non_semantic_sets",
         "vector_logic",
         "struct_varyings",
+        "std430_push_constants",
     ),
     *("push_constants", "buffer_addresses"),
     *("spec_constant_ops", "spec_array_lengths", "spec_workgroup_size"),

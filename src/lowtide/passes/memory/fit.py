@@ -52,6 +52,12 @@ class Fit:
         members = self.layouts.members(self.carriers.block_of(variable))
         return min((at for at, _ in members), default=0) & -WORD
 
+    def needs_std140(self, variable: Inst) -> bool:
+        if variable.operands[0] == StorageClass.PushConstant:
+            return self.job.lacks("std430_push_constants") and not self._moves(variable)
+        is_storage = self.carriers.is_storage_buffer(variable)
+        return variable.operands[0] == StorageClass.Uniform and not is_storage
+
     def takes_offsets(self, variable: Inst, block: Shape) -> bool:
         is_strict = self.job.lacks("explicit_offsets") or self.job.lacks("custom_offsets")
         return not is_strict or self._is_natural(variable, block)
@@ -72,8 +78,7 @@ class Fit:
 
     def _is_natural(self, variable: Inst, block: Shape) -> bool:
         """A language without `Offset` would choose the same offsets."""
-        is_storage, start = self.carriers.is_storage_buffer(variable), self.start(variable)
-        is_uniform = variable.operands[0] == StorageClass.Uniform and not is_storage
+        is_uniform, start = self.needs_std140(variable), self.start(variable)
         std430, std140 = self._std430.holds(block, start), self._std140.holds(block, start)
         if self.job.lacks("custom_offsets") and not self.job.lacks("explicit_offsets"):
             return std140 or (std430 and not is_uniform)  # GLSL lets a block choose.

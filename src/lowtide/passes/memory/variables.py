@@ -232,12 +232,12 @@ class Roots:
             raise self.job.refusal(first, f"{cause}; freeze that with --spec")
 
         word = root.word_type
-        if storage != StorageClass.Uniform or is_storage:
+        if not self._fit.needs_std140(first):
             members = [types.array(word, types.word(root.word_count) if is_sized else None, WORD)]
-        elif size % QUAD and size <= _MAX_MEMBER_BYTES:
+        elif root.start % QUAD or (size % QUAD and size <= _MAX_MEMBER_BYTES):
             root.form, members = MEMBERS, [word] * root.word_count
         else:
-            length = types.word(round_up(size, QUAD) // QUAD)
+            length = types.word(round_up(size - root.start, QUAD) // QUAD)
             root.form, members = QUADS, [types.array(types.leaf(I32, count=4), length, QUAD)]
         qualifiers += [Decoration.NonWritable] * (is_storage and is_read_only)
         pointee = root.block = self._block(members, root.start, kind, *qualifiers)

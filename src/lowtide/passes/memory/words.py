@@ -140,7 +140,7 @@ class WordRoot(Root):
         if self.form == ARRAY:
             return at(b.constant(I32, 0), index)
         if self.form == QUADS:
-            quad, byte = _divided(b, pointer, pointer.offset + extra, QUAD)
+            quad, byte = _divided(b, pointer, pointer.offset + extra - self.start, QUAD)
             return at(b.constant(I32, 0), quad, b.apply(ushr, byte, 2))
         if index.constant is not None:
             return at(b.constant(I32, min(index.constant, self.word_count - 1)))
