@@ -9,7 +9,7 @@ with the C library's `fmod` and the processor's sum, as a check on that definiti
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 from lowtide.ops import prim
 from lowtide.ops.expr import I32, Bool, Float, Int, Value, Word, walk
@@ -119,7 +119,7 @@ def _show_the_loop(proof: Proof, loop: Loop) -> None:
     next_gap, next_rest, defined = terms_of(loop.following)
     again = body.term(loop.again)
     (division,) = (term for term in walk([next_rest]) if name_of(term) == "urem")
-    dividend, divisor = division.args
+    dividend, divisor = cast("tuple[Int, Int]", division.args)
     count, invariant = prim.zext(prim.sub(gap, next_gap), rest.width), prim.ult(rest, too_long)
     always = prim.all_(
         defined,

@@ -15,6 +15,7 @@ from lowtide.ops import prim
 from lowtide.ops.expr import Value
 from lowtide.ops.floating import fdiv, fexp, fexp2, flog, flog2, fpow, frcp, frsq
 from lowtide.ops.ieee import FORMATS
+from lowtide.ops.table import AnyOperation
 from lowtide.prove.compiled import Array
 from lowtide.prove.expand import Expansion
 from lowtide.prove.hardware import Hardware
@@ -25,13 +26,23 @@ from lowtide.prove.terms import value_at
 
 MEASURED_INPUTS = 1 << 20
 # Vulkan's bounds in ULP. Those of the exponentials grow with the operand, from these.
-ERRORS = {frcp: 2.5, fdiv: 2.5, frsq: 2, fexp: 3, fexp2: 3, flog: 3, flog2: 3, fpow: 3}
+ERRORS: dict[AnyOperation, float] = {
+    frcp: 2.5,
+    fdiv: 2.5,
+    frsq: 2,
+    fexp: 3,
+    fexp2: 3,
+    flog: 3,
+    flog2: 3,
+    fpow: 3,
+}
 
 
 @strategy(
     "fsub@*/add_the_negation",
     "ffma@*/multiply_then_add",
     "frcp@*/divide_one",
+    "frsq@64/invert_the_root",
     "ffract@*/subtract_floor",
     "flrp@*/weigh_both_ends",
     "fsmoothstep@*/hermite_polynomial",

@@ -93,7 +93,7 @@ def _is_moderate(bits: Word) -> Bool:
     return _within(bits, SINGLE.encode(2.0**-42), SINGLE.encode(2.0**42))
 
 
-def _extreme_estimate(proof: Proof, estimate: Value, direction: int) -> tuple[Word, Bool]:
+def _extreme_estimate(proof: Proof, estimate: Any, direction: int) -> tuple[Word, Bool]:
     """A bound on a product with an approximate factor, and that all its floats are moderate."""
     factor, approximation = estimate.args if estimate.op is fmul else (estimate, estimate)
     if approximation.op not in proof.rule.assumes:
