@@ -208,7 +208,7 @@ def run(plan, template, columns):
         for column, type in zip(columns, template.op.signature(template.width)[0], strict=True)
         for n, part in enumerate(part_types(type, plan.registers))
     ]
-    inputs = {x: bits for x, bits in zip(template.parameters, parts, strict=True)}
+    inputs = dict(zip(template.parameters, parts, strict=True))
     generator = np.random.default_rng(6)
     inputs = {
         x: inputs[x] if x in inputs else samples.uniform(generator, x.width, len(parts[0]))

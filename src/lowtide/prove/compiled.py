@@ -46,7 +46,7 @@ def _splat(number: int, width: int) -> str:
 
 def dtype_of(term: Value) -> np.dtype[Any]:
     """Arrays hold bit patterns, as unsigned integers. A Boolean takes a byte."""
-    return np.dtype(f"u{max(term.width // 8, 1)}")
+    return np.min_scalar_type(term.type.mask)
 
 
 class _Body:

@@ -27,7 +27,8 @@ def total_cut_out(proof: Proof) -> None:
     def named(name: str) -> Any:
         return argument.term(f"align_add_and_round.{name}")
 
-    ordinary, special = argument.either_way(prim.all_(is_ordinary(a), is_ordinary(b)))
+    are_ordinary = prim.all_(is_ordinary(a), is_ordinary(b))
+    ordinary, special = argument.either_way(are_ordinary)
     special.show("zeros, infinities and NaNs", proof.statement.goal)
 
     swap = prim.ult(prim.magnitude(a), prim.magnitude(b))
@@ -42,7 +43,7 @@ def total_cut_out(proof: Proof) -> None:
     is_negative = prim.slt(named("sign"), 0)
     ordinary.show("the sign", prim.eq(is_negative, exact.negative))
 
-    rounding = argument.knowing(ordinary.facts[0])
+    rounding = argument.knowing(are_ordinary)
     exponent = argument.term(proof.trace.named("align_add_and_round.x").exponent)
     rounding.show(
         "the unit", prim.eq(larger.exponent, prim.add(exponent, LEAST_EXPONENT - SPARE_BITS))

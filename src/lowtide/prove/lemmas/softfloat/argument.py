@@ -28,19 +28,23 @@ class Argument:
     def term(self, value: Value | str) -> Any:
         return self.statement.term(value)
 
-    def hide(self, *terms: Value) -> None:
+    def _words(self, pair: Value) -> list[Value]:
+        """The words that a pair was packed from, or else those that are taken from it."""
         share = self.statement.terms.share
+        if (name_of(pair), *map(name_of, pair.args)) == ("add", "zext", "shl"):
+            packed = [pair.args[0].args[0], *pair.args[1].args[0].args[:1]]
+            if [x.type for x in packed] == [I32, I32] and share(pack.meaning(*packed)) is pair:
+                return packed
+        return [share(half.meaning(pair)) for half in (int_lo, int_hi)]
+
+    def hide(self, *terms: Value) -> None:
         for term in terms:
             if term in self.hidden or term.constant is not None:
                 continue
             self.hidden[term] = term.type.parameter()
             if term.type is I64:
                 # A rule may use the words of a pair without the pair.
-                words = [share(half.meaning(term)) for half in (int_lo, int_hi)]
-                if (name_of(term), *map(name_of, term.args)) == ("add", "zext", "shl"):
-                    packed = term.args[0].args[0], *term.args[1].args[0].args[:1]
-                    if {x.type for x in packed} == {I32} and share(pack.meaning(*packed)) is term:
-                        words = list(packed)
+                words = self._words(term)
                 self.hide(*words)
                 self.hidden[term] = pack.meaning(*(self.hidden.get(x, x) for x in words))
 
@@ -50,11 +54,10 @@ class Argument:
         other.facts, other.hidden = list(facts), dict(self.hidden)
         return other
 
-    def show(self, what: str, *claims: Bool, **options: Any) -> Bool:
-        """Prove claims, and keep them as facts. The options are those of `Proof.show`."""
+    def show(self, what: str, *claims: Bool, solver: str = "bitwuzla") -> Bool:
+        """Prove claims, and keep them as facts."""
         claim = conjunction(claims)
-        replace = self.hidden | options.pop("replace", {})
-        self.proof.show(what, claim, self.facts, replace=replace, **options)
+        self.proof.show(what, claim, self.facts, replace=self.hidden, solver=solver)
         self.facts.append(claim)
         return claim
 

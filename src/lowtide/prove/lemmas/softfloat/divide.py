@@ -69,15 +69,15 @@ def _digits(steps: Algebra, quotient: Int, sticky: Word) -> Bool:
     first, below, above = steps.floor("_quotient.first", leading * inverse, 2**32)
     exact = dividend * 2**32 - first * divisor
     steps.natural("the first digit is low", exact, below * divisor, low * leading)
-    steps.natural("and close", 5 * 2**60 - exact, above * divisor, close * leading)
+    steps.natural("the first digit is close", 5 * 2**60 - exact, above * divisor, close * leading)
     rest = steps.equal("_quotient.rest", exact)
 
     high = Whole(prim.zext(prim.lshr(steps.argument.term("_quotient.rest"), 32), 32))
     fine, below, above = steps.floor("_quotient.fine", high * inverse, 2**32)
     exact = rest * 2**27 - fine * divisor
     steps.natural("the second digit is low", exact, below * divisor, low * high)
-    steps.natural("and close", divisor * 15 - exact, above * divisor, close * high)
-    steps.natural("and short", 2**31 - fine)
+    steps.natural("the second digit is close", divisor * 15 - exact, above * divisor, close * high)
+    steps.natural("the second digit is short", 2**31 - fine)
     second, below, above = steps.floor("_quotient.second", fine + 15, 16)
     exact = rest * 2**23 - second * divisor
     steps.holds(

@@ -75,7 +75,7 @@ class Estimate:
 
         def sweep(single: Float) -> None:
             low, high = _allowed(self._step.op.meaning(prim.fconvert["rtne"](single, 64)), ulp)
-            # Below a power of two, an ULP spans two singles.
+            # The range is up to 3 * ulp singles long: below a power of two, an ULP spans two.
             steps = prim.zext(type_of(Int, int(3 * ulp + 1).bit_length()).parameter(), 32)
             bits = prim.add(low, steps)
             rough, is_sound = self._exactly(
@@ -91,10 +91,8 @@ class Estimate:
         self.proof.earn("lemma+sweep")
 
         single, conversion = argument.term(self._step.args[0]), argument.knowing()
-        bounds, in_range = (
-            _neighbours(single),
-            conversion.show("the top word", prim.ule(self.least, self.top)),
-        )
+        bounds = _neighbours(single)
+        in_range = conversion.show("the top word", prim.ule(self.least, self.top))
         conversion.hide(self.top)
         conversion.show(
             "its conversion",

@@ -40,7 +40,6 @@ def _newton_step(estimate: Estimate) -> Argument:
         square * top <= 2**94 - 2**66,
         because=[(square - weight * 2**32) * top, ((weight + 1) * 2**32 - square) * top],
     )
-    steps.argument.facts[1:-1] = []
     root, below, above = steps.floor("_inverse_root.root", rough * top, 2**32)
     steps.holds(
         "the rough product",
@@ -54,8 +53,10 @@ def _newton_step(estimate: Estimate) -> Argument:
     high = steps.natural(
         "the error is low", (2**30 - error) * 2**64 - square * (top + 1), above * rough
     )
-    low = steps.natural("and close", square * top - (2**30 - 3 - error) * 2**64, below * rough)
-    small, gain = steps.natural("and small", 2**13 - error), error + 2**31
+    low = steps.natural(
+        "the error is close", square * top - (2**30 - 3 - error) * 2**64, below * rough
+    )
+    small, gain = steps.natural("a small error", 2**13 - error), error + 2**31
     exact = rough * gain
     steps.natural(
         "no overshoot",
@@ -63,6 +64,7 @@ def _newton_step(estimate: Estimate) -> Argument:
         high * (gain * gain),
         error * error * error,
     )
+    # The floors take 3 * 2^126 of this, and 3e^2 less than 2^122.
     steps.natural(
         "no undershoot",
         exact * exact * top - (2**156 - 49 * 2**122),
@@ -110,7 +112,7 @@ def _first_digit(steps: Algebra, true: Whole) -> tuple[Whole, Whole, Whole]:
         "a low inverse", 2**94 - product, under * inverse * inverse, squares(product, Whole(2**94))
     )
     steps.natural(
-        "a close one",
+        "a close inverse",
         larger - least,
         over * ((inverse + 1) * (inverse + 1)),
         squares(least, larger),
@@ -125,9 +127,9 @@ def _first_digit(steps: Algebra, true: Whole) -> tuple[Whole, Whole, Whole]:
     steps.holds("the first digit", first * 2**31 <= exact, exact < (first + 2) * 2**31)
     steps.argument.hide(steps.argument.term("_root.first"))
     moved = first * 2**31
-    steps.natural("it is low", radicand - first * first, squares(exact, moved))
+    steps.natural("the first digit is low", radicand - first * first, squares(exact, moved))
     gap = steps.natural("below the root", true - moved, squares(moved, true + 1))
-    near = steps.natural("and close", MOST_GAP - gap, under * inverse, close * true)
+    near = steps.natural("the first digit is close", MOST_GAP - gap, under * inverse, close * true)
     steps.natural("a short rest", 2**37 - 1 - (radicand - first * first), near * (true + moved))
     steps.equal("_root.rest", radicand - first * first)
     return gap, low, close
@@ -136,11 +138,8 @@ def _first_digit(steps: Algebra, true: Whole) -> tuple[Whole, Whole, Whole]:
 def _second_digit(steps: Algebra, true: Whole) -> Bool:
     """The root is at most one unit of the true root above it, and less than 1.5 places below."""
     gap, low, close = _first_digit(steps, true)
-    argument, rest, inverse = (
-        steps.argument,
-        steps.value("_root.rest"),
-        steps.value("_root.inverse"),
-    )
+    argument = steps.argument
+    rest, inverse = steps.value("_root.rest"), steps.value("_root.inverse")
     word = argument.term("_root.leading")
     is_cut = prim.eq(word, prim.zext(prim.lshr(argument.term("_root.rest"), 5), 32))
     argument.facts.append(argument.knowing().show("the rest's top", is_cut))
@@ -156,7 +155,7 @@ def _second_digit(steps: Algebra, true: Whole) -> Bool:
     )
     # Of these 256, the inverse's error takes 59, Newton's own 85 and two floors 32.
     steps.natural(
-        "and close",
+        "the second digit is close",
         fine * 16 + 256 - gap,
         *(x * inverse for x in (32 - cut, excess)),
         close * gap,
