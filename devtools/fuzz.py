@@ -45,7 +45,7 @@ SETTINGS = (
 # spv_target_env for the oldest Vulkan that takes each minor version, as in `shaders.validate`.
 _ENVIRONMENTS = (1, 18, 18, 18, 21, 23, 25)
 # Faults of an input that spirv-val sees only once its version is lower, or its sizes are literal.
-_OVERLOOKED = re.compile("Capability .* is not allowed by Vulkan|Local Size .* product of zero")
+_OVERLOOKED = re.compile("Capability .* not allowed|Local Size .* of zero|.* when Kernel capab")
 
 
 class Fault(Exception):

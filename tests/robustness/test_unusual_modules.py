@@ -1,6 +1,9 @@
 """Valid modules that no compiler writes, and that mutation found faults with."""
 
+import pytest
+
 from devtools.shaders import assemble, disassemble
+from lowtide import LowtideError
 from tests.support.modules import lowered, widths_of
 
 
@@ -46,3 +49,17 @@ def test_a_constant_index_past_a_varyings_end_leaves_the_module_valid():
         "%part = OpAccessChain %to_long %output %five\nOpStore %part %five",
     )
     assert "Int 64" not in widths_of(lowered(spirv, "core32"))
+
+
+@pytest.mark.parametrize("length", [-1, 0, 3])
+def test_a_frozen_length_must_suit_its_array(length):
+    spirv = vertex_shader(
+        "OpDecorate %output Location 0\nOpDecorate %length SpecId 0",
+        """%int = OpTypeInt 32 1
+        %length = OpSpecConstant %int 2
+        %type = OpTypeArray %long %length""",
+        "%pair = OpCompositeConstruct %type %five %five\nOpStore %output %pair",
+    )
+    lowered(spirv, "core32", spec="defaults")
+    with pytest.raises(LowtideError, match=f"impossible length {length}"):
+        lowered(spirv, "core32", spec={0: length})

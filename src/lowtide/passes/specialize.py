@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from lowtide.errors import UsageError
 from lowtide.ir.grammar import Decoration, Op, StorageClass
 from lowtide.ir.module import VERSION_1_4, Function, Inst, id_positions, interface_start
+from lowtide.ops.expr import signed
 from lowtide.passes.job import Job
 
 _SCALARS = (Op.SpecConstant, Op.SpecConstantTrue, Op.SpecConstantFalse)
@@ -42,6 +43,22 @@ def freeze(job: Job) -> None:
         ),
     )
     job.notes += [f"--spec {n}: the module has no specialization constant {n}" for n in unused]
+    _check_lengths(job)
+
+
+def _check_lengths(job: Job) -> None:
+    """An array whose length was open may now be empty, or at odds with its elements."""
+    for inst in job.module.defs.values():
+        is_type = inst.opcode == Op.TypeArray
+        if not is_type and inst.opcode not in (Op.CompositeConstruct, *_COMPOSITES):
+            continue
+        shape = job.types[inst.result if is_type else inst.type]
+        if shape.opcode != Op.TypeArray or (length := job.types.length(shape)) is None:
+            continue
+        count = job.types.of(job.module.defs[shape.id].operands[1])
+        length = signed(length, count.scalar.width) if count.signed and count.scalar else length
+        if length < 1 or not (is_type or length == len(inst.operands)):
+            raise job.refusal(inst, f"--spec gives this array the impossible length {length}")
 
 
 def _frozen_bits(job: Job, inst: Inst, spec_id: int, text: str | None) -> int:
@@ -90,7 +107,11 @@ def move_unfit_arithmetic(job: Job) -> None:
         return
 
     def is_unfit(inst: Inst) -> bool:
-        if loses_conversion and inst.opcode == Op.SpecConstantOp and inst.operands[0] == Op.UConvert:
+        if (
+            loses_conversion
+            and inst.opcode == Op.SpecConstantOp
+            and inst.operands[0] == Op.UConvert
+        ):
             return True
         return inst.type in affected or any(module.defs[id].type in affected for id in inst.ids())
 
