@@ -16,6 +16,7 @@ from devtools import corpora, programs
 from devtools.devices import load_wgpu, run_lavapipe, run_wgpu
 from devtools.programs import ToolError
 from devtools.shaders import disassemble, validate
+from lowtide.errors import UnsupportedError
 
 DIVISIONS = "udiv@32,idiv@32,umod@32,irem@32,imod@32"
 _INTERFACE = re.compile(
@@ -50,7 +51,7 @@ def _lowered(spirv, target=None, **options):
         with warnings.catch_warnings(action="ignore", category=lowtide.LowtideWarning):
             output = lowtide.lower(spirv, target, **options)
         validate(output, "--allow-localsizeid", scalar_block_layout=True)
-    except lowtide.LowtideError as error:
+    except UnsupportedError as error:
         raise _Verdict(f"refused: {re.sub(r'%[0-9]+', '%n', error.cause)}") from None
     except ToolError as error:
         raise _Verdict(f"WRONG, invalid: {error}") from None

@@ -9,10 +9,14 @@ from lowtide.stats import measure
 from tests.support.modules import compute, count_of, lowered
 
 
-def cost(body, target="core32"):
+def on_core32(body):
     source = f"""layout(binding = 0) buffer B {{ uvec4 u; vec4 f; u64vec2 w; i64vec2 s; dvec4 d; }};
         void main() {{ {body} }}"""
-    return measure(lowered(compute(source), target)).alu
+    return lowered(compute(source), "core32")
+
+
+def cost(body):
+    return measure(on_core32(body)).alu
 
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
@@ -63,8 +67,7 @@ def test_every_constant_divisor_is_cheaper_than_an_unknown_one(type):
 
 def test_a_long_sequence_is_written_once():
     body = "w.x = w.x / w.y / uint64_t(s.x) / uint64_t(s.y); d.x = d.x * d.y * d.z * d.w;"
-    source = f"layout(binding = 0) buffer B {{ u64vec2 w; i64vec2 s; dvec4 d; }}; void main() {{ {body} }}"
-    output = lowered(compute(source), "core32")
+    output = on_core32(body)
     assert (count_of("OpFunction", output), count_of("OpFunctionCall", output)) == (3, 6)
 
 

@@ -45,7 +45,9 @@ def test_infinite_constants(run):
 
 @each_route
 def test_lines_outside_functions(run):
-    source = f"{PRELUDE}{WORDS} uint twice(uint x) {{ return 2 * x; }} void main() {{ u[0] = twice(u[0]); }}"
+    source = f"""{PRELUDE}{WORDS}
+        uint twice(uint x) {{ return 2 * x; }}
+        void main() {{ u[0] = twice(u[0]); }}"""
     assert results(run, compile_glsl(source, "comp", "vulkan1.1", "-g"), 21) == [42]
 
 
@@ -119,7 +121,8 @@ def test_packed_dot_products(name, expected, run):
             {"push_constants": (0, 1)},
         ),
         (
-            "layout(constant_id = 0) const uint N = 4; shared uint s[N]; void main() { u[0] = s[0]; }",
+            "layout(constant_id = 0) const uint N = 4; shared uint s[N];"
+            "void main() { u[0] = s[0]; }",
             "--spec",
             {"spec": "defaults"},
         ),

@@ -30,29 +30,13 @@ BASIC = """
 DEFAULT_ULP = {"frcp": 2.5, "fdiv": 2.5, "frsq": 2.0}
 
 # What the program that reads the module may be unable to take. `docs/profiles.md` explains each.
-CONSUMER_GAPS = (
-    *("opcode_signedness", "full_precision_builtins", "infinite_constants", "composite_moves"),
-    *("explicit_offsets", "shared_bindings", "write_only_buffers"),
-    *(
-        "custom_offsets",
-        "untyped_atomics",
-        "memory_operands",
-        "non_semantic_sets",
-        "vector_logic",
-        "struct_varyings",
-        "std430_push_constants",
-    ),
-    *("push_constants", "buffer_addresses"),
-    *("spec_constant_ops", "spec_array_lengths", "spec_workgroup_size"),
-    *(
-        "float_controls",
-        "no_contraction",
-        "global_lines",
-        "integer_dot",
-        "int64_atomics",
-        "compare_exchange",
-    ),
-)
+CONSUMER_GAPS = """
+    opcode_signedness full_precision_builtins infinite_constants composite_moves vector_logic
+    explicit_offsets custom_offsets std430_push_constants shared_bindings write_only_buffers
+    struct_varyings untyped_atomics memory_operands push_constants buffer_addresses
+    spec_constant_ops spec_array_lengths spec_workgroup_size float_controls no_contraction
+    global_lines non_semantic_sets integer_dot int64_atomics compare_exchange
+""".split()  # noqa: SIM905
 
 Key = tuple[AnyOperation, int]
 
