@@ -12,8 +12,9 @@ import pytest
 
 from lowtide.ops import prim
 from lowtide.ops.convert import f2u, i2f, u2f
-from lowtide.ops.expr import F64, OPERATIONS, Float
+from lowtide.ops.expr import F64, OPERATIONS, Float, walk
 from lowtide.ops.floating import frcp, frsq
+from lowtide.ops.languages import DIVISIONS
 from lowtide.ops.table import Operation, parse_name
 from lowtide.plan.search import plan_for
 from lowtide.plan.template import facts_for, key_of, part_types
@@ -268,12 +269,16 @@ def test_a_constant_operand_folds_rightly(name, constant):
 
 @pytest.mark.parametrize("preset", ["webgpu", "gles3"])
 def test_no_sequence_needs_no_contraction(preset):
-    """Without a float sum or product there is nothing to fuse or to reassociate."""
-    for name in DOUBLE_OPERATIONS:
-        steps = plan_of(preset).template(*parse_name(name)).steps
+    """Without a float sum or product there is nothing to fuse or to reassociate.
+
+    The remainders divide integers, and the proofs of those rules allow any regrouping.
+    """
+    templates = (plan_of(preset).template(*parse_name(name)) for name in DOUBLE_OPERATIONS)
+    for rule in {rule for x in templates for rule in x.rules if rule.op not in DIVISIONS}:
+        steps = walk([rule.body(*rule.parameters())])
         keys = {key_of(step) for step in steps if isinstance(step.op, Operation)}
         floats = {op for op, width in keys if is_hardware(op, width)}
-        assert floats <= {frcp, frsq, u2f[32], i2f[32], f2u[32]}, name
+        assert floats <= {frcp, frsq, u2f[32], i2f[32], f2u[32]}, rule
 
 
 # The first four are lowtide's own limits. The others are the lengths of Mesa 26.3's sequences.
