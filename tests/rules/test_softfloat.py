@@ -11,17 +11,16 @@ import numpy as np
 import pytest
 
 from lowtide.ops import prim
-from lowtide.ops.convert import f2u, i2f, u2f
 from lowtide.ops.expr import F64, OPERATIONS, Float, walk
-from lowtide.ops.floating import frcp, frsq
+from lowtide.ops.floating import fadd, fdiv, ffma, fmul, frcp, frsq, fsub
 from lowtide.ops.languages import DIVISIONS
-from lowtide.ops.table import Operation, parse_name
+from lowtide.ops.table import parse_name
 from lowtide.plan.search import plan_for
-from lowtide.plan.template import facts_for, key_of, part_types
+from lowtide.plan.template import facts_for, part_types
 from lowtide.prove import samples
 from lowtide.prove.compiled import Kernel
 from lowtide.prove.expand import Expansion
-from lowtide.prove.hardware import Hardware, is_hardware
+from lowtide.prove.hardware import Hardware
 from lowtide.prove.terms import unknowns
 from lowtide.target.options import make_options
 from lowtide.target.profile import preset_names
@@ -267,18 +266,20 @@ def test_a_constant_operand_folds_rightly(name, constant):
     assert_right(plan, template, *with_answers(op, 64, columns))
 
 
+def is_arithmetic(step):
+    return step.op in (fadd, fsub, fmul, fdiv, ffma) and step.width == 32
+
+
 @pytest.mark.parametrize("preset", ["webgpu", "gles3"])
 def test_no_sequence_needs_no_contraction(preset):
-    """Without a float sum or product there is nothing to fuse or to reassociate.
+    """No sum or product of singles feeds another, so there is nothing to fuse or to regroup.
 
     The remainders divide integers, and the proofs of those rules allow any regrouping.
     """
     templates = (plan_of(preset).template(*parse_name(name)) for name in DOUBLE_OPERATIONS)
     for rule in {rule for x in templates for rule in x.rules if rule.op not in DIVISIONS}:
-        steps = walk([rule.body(*rule.parameters())])
-        keys = {key_of(step) for step in steps if isinstance(step.op, Operation)}
-        floats = {op for op, width in keys if is_hardware(op, width)}
-        assert floats <= {frcp, frsq, u2f[32], i2f[32], f2u[32]}, rule
+        for step in filter(is_arithmetic, walk([rule.body(*rule.parameters())])):
+            assert step.op is not ffma and not any(map(is_arithmetic, step.args)), rule
 
 
 # The first four are lowtide's own limits. The others are the lengths of Mesa 26.3's sequences.
