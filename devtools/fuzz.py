@@ -110,6 +110,14 @@ def _attempt(action, is_valid):
     return None
 
 
+def _has_bad_groups(spirv):
+    """spirv-val does not check the decorations that a group applies, until they are spelled out."""
+    try:
+        return bool(objection(shaders.optimise(spirv, "--flatten-decorations")))
+    except shaders.ToolError:
+        return False
+
+
 def check_reader(spirv):
     module = _attempt(lambda: read_module(spirv), lambda: not objection(spirv))
     if module and len(write_module(module)) != len(spirv):
@@ -122,7 +130,7 @@ def check_lowering(spirv, options, is_valid):
     is_well_typed = is_valid and b"SPV_AMD" not in spirv
     lowered = _attempt(lambda: lower_bytes(spirv, options), lambda: is_well_typed)
     if is_valid and lowered and lowered.spirv != spirv and (problem := objection(lowered.spirv)):
-        if _OVERLOOKED.match(problem):
+        if _OVERLOOKED.match(problem) or _has_bad_groups(spirv):
             return "lowered"
         raise Fault(f"the output is invalid: {problem.splitlines()[0]}")
     return "lowered" if lowered else "refused"

@@ -12,6 +12,7 @@ ILL_TYPED = (
     AttributeError,
     ArithmeticError,
     RecursionError,
+    StopIteration,
 )
 
 
