@@ -6,6 +6,8 @@ MAX_MODULE_BYTES = 64 << 20
 MAX_PROFILE_BYTES = 1 << 20
 # SPIR-V's universal limit, which binds the output too.
 MAX_ID_BOUND = 4_194_303
+# Another of them.
+MAX_STRUCT_MEMBERS = 16_383
 # Arrays and structs inside one another.
 MAX_TYPE_DEPTH = 100
 # Of a vector, or a matrix's columns. Vulkan's long vectors are sure to go this far.

@@ -110,6 +110,16 @@ def test_copying(refused, lengths, copies):
     assert "more than 65536 numbers" in refused(spirv)
 
 
+def test_members(refused):
+    members = "layout(offset = 4) uint16_t first; layout(offset = 2000000000) uint last;"
+    spirv = compute(
+        f"""layout(push_constant) uniform P {{ {members} }};
+        layout(binding = 0) buffer B {{ uint sum; }};
+        void main() {{ sum = first + last; }}"""
+    )
+    assert "more than SPIR-V's 16383 members" in refused(spirv, "d3d12")
+
+
 def test_structs_that_double_at_each_level(refused):
     structs = "\n".join(f"%t{n + 1} = OpTypeStruct %t{n} %t{n}" for n in range(60))
     values = "%bool = OpTypeBool\n%true = OpConstantTrue %bool\n%null = OpConstantNull %t60"

@@ -10,6 +10,7 @@ from lowtide.ir.grammar import Decoration, ExecutionModel, Op, StorageClass
 from lowtide.ir.layout import Layouts, Site, round_up
 from lowtide.ir.module import VERSION_1_3, Inst, interface_start
 from lowtide.ir.types import ARRAYS, Shape
+from lowtide.limits import MAX_STRUCT_MEMBERS
 from lowtide.ops.expr import I32
 from lowtide.passes.builder import Scalar
 from lowtide.passes.carriers import LAYOUT_GAPS, STAGE_CLASSES
@@ -235,6 +236,9 @@ class Roots:
         if not self._fit.needs_std140(first):
             members = [types.array(word, types.word(root.word_count) if is_sized else None, WORD)]
         elif root.start % QUAD or (size % QUAD and size <= _MAX_MEMBER_BYTES):
+            if root.word_count > MAX_STRUCT_MEMBERS:
+                cause = f"its block would need more than SPIR-V's {MAX_STRUCT_MEMBERS} members"
+                raise self.job.refusal(first, f"{cause}; start it at a multiple of 16 bytes")
             root.form, members = MEMBERS, [word] * root.word_count
         else:
             length = types.word(round_up(size - root.start, QUAD) // QUAD)
