@@ -1,4 +1,4 @@
-"""Folding decides each rule's condition and trims its sequence after the proof, so it is trusted."""
+"""Folding decides conditions and trims sequences after they are proved, so it is trusted."""
 
 import random
 
