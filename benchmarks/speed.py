@@ -25,24 +25,31 @@ def _seconds(*command):
     return time.perf_counter() - start
 
 
+def _peer_seconds(path, output):
+    environment = f"--target-env={environment_of(path.read_bytes())}"
+    return _seconds("spirv-opt", path, "-O", environment, "--scalar-block-layout", "-o", output)
+
+
 def batch():
-    paths = corpora.ggml()
-    with tempfile.TemporaryDirectory() as scratch:
-        peer = 0
-        for path in paths:
-            environment = f"--target-env={environment_of(path.read_bytes())}"
-            options = ["-O", environment, "--scalar-block-layout", "-o", Path(scratch, "peer.spv")]
-            peer += _seconds("spirv-opt", path, *options)
-        rows = [["`spirv-opt -O`, a process for each file", f"{peer:.1f} s", "1.0"]]
-        for shown, options in (
-            ("`--lower` the five divisions `-j 1`", ["--lower", DIVISIONS, "-j", "1"]),
-            ("the same, `-j 2`", ["--lower", DIVISIONS, "-j", "2"]),
-            ("`--target core32 -j 1`", ["--target", "core32", "-j", "1"]),
-            ("the same, `-j 2`", ["--target", "core32", "-j", "2"]),
-        ):
-            output = tempfile.mkdtemp(dir=scratch)
-            ours = _seconds(LOWTIDE, "lower", paths[0].parent, "-o", output, *options)
-            rows.append([shown, f"{ours:.1f} s", f"{peer / ours:.1f}"])
+    """A machine's speed drifts, so lowtide has a turn after each part of the peer's work."""
+    paths, turns = corpora.ggml(), 3
+    runs = {
+        "`--lower` the five divisions, `-j 1`": ["--lower", DIVISIONS, "-j", "1"],
+        "`--lower` the five divisions, `-j 2`": ["--lower", DIVISIONS, "-j", "2"],
+        "`--target core32 -j 1`": ["--target", "core32", "-j", "1"],
+        "`--target core32 -j 2`": ["--target", "core32", "-j", "2"],
+    }
+    peer, ours = 0, dict.fromkeys(runs, 0)
+    for turn in range(turns):
+        with tempfile.TemporaryDirectory() as scratch:
+            peer += sum(_peer_seconds(path, Path(scratch, "peer")) for path in paths[turn::turns])
+            for shown, options in runs.items():
+                output = ["-o", tempfile.mkdtemp(dir=scratch)]
+                ours[shown] += (
+                    _seconds(LOWTIDE, "lower", paths[0].parent, *output, *options) / turns
+                )
+    times = {"`spirv-opt -O`, a process for each file": peer, **ours}
+    rows = [[shown, f"{taken:.1f} s", f"{peer / taken:.1f}"] for shown, taken in times.items()]
     return table([f"{len(paths)} ggml modules", "time", "times as fast"], rows)
 
 

@@ -115,6 +115,7 @@ ROWS = [
     Row("f2f32@64", "OpFConvert", "f64>f32", 63),
     Row("f2f64@32", "OpFConvert", "f32>f64", 36),
     _binary("fmod", "OpFMod", "f32", 5, accuracy="api"),
+    _binary("fmod", "OpFMod", "f32", 5, 71),  # Ours is exact, and Mesa's is the formula.
     Row("ldexp@32", "GLSL.Ldexp", "f32,i32>f32", 10),
     *(_median(count, mesa) for count, mesa in enumerate((4, 4, 2))),
     Row("ubitfield_extract@32", "OpBitFieldUExtract", "u32,u32,u32>u32", 6),

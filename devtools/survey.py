@@ -46,15 +46,22 @@ def _judgement(judge):
     return verdict
 
 
+def _complaint(spirv):
+    try:
+        validate(spirv, "--allow-localsizeid", scalar_block_layout=True)
+    except ToolError as error:
+        return str(error)
+    return ""
+
+
 def _lowered(spirv, target=None, **options):
     try:
         with warnings.catch_warnings(action="ignore", category=lowtide.LowtideWarning):
             output = lowtide.lower(spirv, target, **options)
-        validate(output, "--allow-localsizeid", scalar_block_layout=True)
     except UnsupportedError as error:
         raise _Verdict(f"refused: {re.sub(r'%[0-9]+', '%n', error.cause)}") from None
-    except ToolError as error:
-        raise _Verdict(f"WRONG, invalid: {error}") from None
+    if complaint := _complaint(output):
+        raise _Verdict("left out: invalid before" if _complaint(spirv) else f"WRONG: {complaint}")
     return output
 
 

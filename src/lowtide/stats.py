@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from lowtide.errors import ILL_TYPED, MalformedError
 from lowtide.ir.grammar import Glsl, Op
-from lowtide.ir.module import Function, Inst, Module
+from lowtide.ir.module import Function, Inst, Module, ids_in
 from lowtide.ir.types import Shape, Types
 from lowtide.ops.ieee import FORMATS
 from lowtide.opt.constants import Constants
@@ -112,7 +112,7 @@ class _Counter:
         pairs = {inst.result: set[int]() for inst in body if inst.opcode in _PAIRED}
         if not pairs:
             return 0
-        used = {id for inst in body for id in inst.ids()}
+        used = ids_in(body)
         for inst in body:
             for id in pairs.keys() & inst.ids():
                 if inst.opcode != Op.CompositeExtract:

@@ -8,7 +8,6 @@ parameters.
 """
 
 # fmt: off
-# ruff: noqa: E501
 
 
 class Op:

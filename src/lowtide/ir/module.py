@@ -68,14 +68,13 @@ _MEMORY_ID_BITS = 0x30018
 
 
 def ids_in(instructions: Iterable[Inst]) -> set[int]:
-    """Every id that these use. It is `Inst.ids` without a call for each instruction."""
-    found: list[int] = []
-    for inst in instructions:
-        count, reach = _LEADING_IDS.get(inst.opcode, _NO_SHORTCUT)
-        operands = inst.operands
-        size = len(operands)
-        found += operands if size <= count else operands[:count] if size <= reach else inst.ids()
-    return set(found)
+    return {id for inst in instructions for id in inst.ids()}
+
+
+def leading_id_count(opcode: int, size: int) -> int | None:
+    """How many of `size` operands are ids, if they all come before the first literal."""
+    count, reach = _LEADING_IDS.get(opcode, _NO_SHORTCUT)
+    return min(count, size) if size <= reach else None
 
 
 def id_positions(opcode: int, operands: Sequence[int]) -> Iterator[int]:

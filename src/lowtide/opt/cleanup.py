@@ -2,31 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from itertools import chain
 
-from lowtide.ir.grammar import Op
-from lowtide.ir.module import Function
+from lowtide.ir.module import Function, Inst
 
 
-def delete_unused(function: Function, removable: Container[int]) -> list[int]:
-    """Returns the deleted ids. A literal may be taken for a use, which only keeps more."""
-    # Blocks follow their dominators, so only a phi uses a value that is defined later.
-    used = {
-        operand
-        for block in function.blocks
-        for inst in block.instructions
-        if inst.opcode == Op.Phi
-        for operand in inst.operands
-    }
-    deleted = []
-    for block in reversed(function.blocks):
-        kept = []
-        for inst in reversed(block.instructions):
-            if inst.result in removable and inst.result not in used:
-                deleted.append(inst.result)
-            else:
-                used.update(inst.operands)
-                kept.append(inst)
-        kept.reverse()
-        block.instructions = kept
+def delete_unused(function: Function, removable: dict[int, Inst]) -> set[int]:
+    """Returns the deleted ids. A literal may be taken for a use, which only keeps more.
+
+    `removable` is in the order of writing, so each of its values comes before those that use it.
+    """
+    blocks = function.blocks
+    staying = [i.operands for b in blocks for i in b.instructions if i.result not in removable]
+    used, deleted = set(chain.from_iterable(staying)), set()
+    for id, inst in reversed(removable.items()):
+        if id in used:
+            used.update(inst.operands)
+        else:
+            deleted.add(id)
+    for block in blocks if deleted else ():
+        block.instructions = [inst for inst in block.instructions if inst.result not in deleted]
     return deleted

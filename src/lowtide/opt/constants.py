@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from lowtide.ir.grammar import ExecutionMode, Op, StorageClass
-from lowtide.ir.module import Inst, Module, ids_in
+from lowtide.ir.module import Inst, Module
 from lowtide.ir.types import Types
 from lowtide.ops.convert import resized
 from lowtide.ops.expr import BOOL, F16, Int, Value
@@ -24,6 +24,7 @@ CHAINS = (Op.AccessChain, Op.InBoundsAccessChain)
 FLOAT_MODES = (ExecutionMode.RoundingModeRTZ, ExecutionMode.DenormFlushToZero)
 _LISTS = (Op.ConstantComposite, Op.CompositeConstruct)
 _OWN_STORAGE = (StorageClass.Function, StorageClass.Private)
+_ESCAPING = {Op.Variable, Op.FunctionParameter, Op.Function}
 
 
 class PointerUses:
@@ -51,9 +52,14 @@ class PointerUses:
                             parameters[operands[0]], operands[1:], strict=True
                         ):
                             self.arguments.setdefault(parameter.result, []).append(argument)
-                    elif opcode != Op.Load and (opcode != Op.ExtInst or not codes.is_debug(inst)):
+                    elif opcode != Op.Load:
                         others.append(inst)
-        self.escaped |= ids_in(others)
+        # Only a pointer or a function can escape. Few instructions have one, even as a literal.
+        variables = (inst.result for inst in module.defs.values() if inst.opcode in _ESCAPING)
+        candidates = {*variables, *sources}
+        for inst in others:
+            if not candidates.isdisjoint(inst.operands) and not codes.is_debug(inst):
+                self.escaped.update(inst.ids())
         # Another module, or an instruction that takes a function, may call these with anything.
         self.open_parameters = {
             parameter.result

@@ -16,7 +16,8 @@ from lowtide.opt.constants import CHAINS, Constants
 from lowtide.spirv.opmap import SPELLINGS
 
 _NUMBERED = {*CHAINS, Op.IAdd, Op.ISub, Op.IMul, Op.Bitcast, Op.UConvert, Op.SConvert}
-_NUMBERED |= {Op.CompositeExtract, Op.CompositeConstruct, Op.VectorShuffle}
+_WITH_LITERALS = {Op.CompositeExtract, Op.VectorShuffle}
+_NUMBERED |= {Op.CompositeConstruct, *_WITH_LITERALS}
 _WRITES_NOTHING = {*SPELLINGS, Op.Select, Op.Phi, Op.Line, Op.NoLine, Op.Variable}
 _FOLLOWED = {*_NUMBERED, Op.Load, Op.CopyObject}
 _DERIVES_POINTER = {*CHAINS, Op.CopyObject}
@@ -70,10 +71,18 @@ class Origins:
             elif opcode == Op.CopyObject:
                 same[inst.result] = same.get(operands[0], operands[0])
             elif opcode in _NUMBERED:
-                ids = inst.ids()
-                key = (opcode, inst.type, *(same.get(n, n) for n in ids), *operands[len(ids) :])
+                if opcode in _WITH_LITERALS:
+                    ids = inst.ids()
+                    key = (opcode, inst.type, *map(same.get, ids, ids), *operands[len(ids) :])
+                else:
+                    key = (opcode, inst.type, *map(same.get, operands, operands))
                 same[inst.result] = first.setdefault(key, inst.result)
-            elif codes.split(inst)[0] not in _WRITES_NOTHING and not codes.is_debug(inst):
+            elif (
+                contents
+                and opcode not in _WRITES_NOTHING
+                and codes.split(inst)[0] not in _WRITES_NOTHING
+                and not codes.is_debug(inst)
+            ):
                 contents.clear()
 
     def _is_volatile(self, load: Inst, access: list[int]) -> bool:
@@ -88,7 +97,9 @@ class Origins:
     def _owners(self) -> dict[int, int]:
         """The variable behind each pointer to one of the function's own."""
         owners = {}
-        for block in self.function.blocks:
+        blocks = self.function.blocks
+        has_variables = any(inst.opcode == Op.Variable for inst in blocks[0].instructions)
+        for block in blocks if has_variables else ():
             for inst in block.instructions:
                 if inst.opcode == Op.Variable:
                     owners[inst.result] = inst.result

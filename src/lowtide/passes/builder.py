@@ -241,8 +241,7 @@ class Builder(Emitter):
 
     def replace(self, inst: Inst, value: int) -> None:
         """Give an instruction's id to a value, so that its users need no change."""
-        self.effect(Op.CopyObject, self.carriers.of(inst.type), [value], inst.result)
-        self.removable.add(inst.result)
+        self.optional(Op.CopyObject, self.carriers.of(inst.type), [value], inst.result)
         self.job.replaced.add(inst.result)
 
     def define(self, inst: Inst, numbers: Sequence[Scalar]) -> None:

@@ -11,7 +11,7 @@ from lowtide.ir.module import Inst
 from lowtide.ops.expr import F16, F32, F64, I32, I64, Int, Type, Value
 from lowtide.ops.ieee import FORMATS
 from lowtide.ops.table import Operation
-from lowtide.passes.job import Job
+from lowtide.passes.job import Job, TypedStep
 from lowtide.plan.template import Template
 from lowtide.spirv.opmap import GLSL, SET_NAMES, code_for, two_result_code_for
 
@@ -67,7 +67,7 @@ class Emitter:
         self.label = 0
         self.precise = False  # Whether float arithmetic must not be fused or reordered.
         self.type_ids: dict[int, int] = {}  # Of each value written here.
-        self.removable: set[int] = set()  # Values that may go if nothing reads them.
+        self.removable: dict[int, Inst] = {}  # Values that may go if nothing reads them.
         self._dominates = dominates
         self._shared: dict[tuple[int, ...], tuple[int, int]] = {}
         self._uncast: dict[int, int] = {}
@@ -89,6 +89,12 @@ class Emitter:
             self.out.append(Inst(Op.ExtInst, type_id, result, [imported, number, *operands]))
         return result
 
+    def optional(self, code: int, type_id: int, operands: Sequence[int], result: int = 0) -> int:
+        """Write an instruction that is deleted if nothing reads it."""
+        result = self.effect(code, type_id, operands, result)
+        self.removable[result] = self.out[-1]
+        return result
+
     def pure(self, code: int, type_id: int, *operands: int) -> int:
         """The value of an instruction without effects: an earlier one's, if that is in scope."""
         key = (code, type_id, *operands)
@@ -96,7 +102,7 @@ class Emitter:
         if found and (found[1] == self.label or self._dominates(found[1], self.label)):
             return found[0]
         result = self.effect(code, type_id, operands)
-        self.removable.add(result)
+        self.removable[result] = self.out[-1]
         self._shared[key] = result, self.label
         if self.precise and code in _FLOAT_ARITHMETIC and not self.job.lacks("no_contraction"):
             # NoContraction is invalid in an entry point with FPFastMathDefault.
@@ -107,10 +113,8 @@ class Emitter:
         return result
 
     def load(self, type_id: int, pointer: int, access: Sequence[int] = ()) -> int:
-        result = self.effect(Op.Load, type_id, [pointer, *access])
-        if not access or not access[0] & MemoryAccess.Volatile:
-            self.removable.add(result)
-        return result
+        is_volatile = access and access[0] & MemoryAccess.Volatile
+        return (self.effect if is_volatile else self.optional)(Op.Load, type_id, [pointer, *access])
 
     def cast(self, value: int, type_id: int) -> int:
         """The same bits as another type."""
@@ -123,26 +127,43 @@ class Emitter:
         self._uncast[result] = source
         return result
 
-    def operand(self, value: Value, kind: Kind, ids: dict[Value, int]) -> int:
-        type_id = self.types.leaf(*kind)
+    def operand(self, value: Value, ids: dict[Value, int]) -> int:
+        """An unsigned id for one of a template's values."""
+        type_id = self.types.leaf(value.type)
         if value.constant is None:
             return self.cast(ids[value], type_id)
         return self.types.constant(type_id, value.constant)
 
     def write(self, steps: Sequence[Step], ids: dict[Value, int]) -> None:
         """Write straight-line steps. `ids` has the parameters' ids, and gains the steps'."""
-        leaf = self.types.leaf
-        for value, code, member, result, operands in steps:
-            args = [self.operand(arg, kind, ids) for arg, kind in operands]
+        typed, type_ids = self.job.typed_steps, self.type_ids
+        for step in steps:
+            value, code, member, _, _ = step
+            result, pair, operands = typed.get(value) or typed.setdefault(value, self._typed(step))
+            args = []
+            for arg, type_id, constant in operands:
+                id = constant or ids[arg]
+                fits = constant or type_ids.get(id) == type_id
+                args.append(id if fits else self.cast(id, type_id))
             if not code:
                 ids[value] = self._composed(value, args)
             elif member is not None:
-                first = leaf(*operands[0][1])
-                second = leaf(I32, True) if code == GLSL + Glsl.FrexpStruct else first
-                pair = self.pure(code, self.types.intern(Op.TypeStruct, first, second), *args)
-                ids[value] = self.pure(Op.CompositeExtract, leaf(*result), pair, member)
+                both = self.pure(code, pair, *args)
+                ids[value] = self.pure(Op.CompositeExtract, result, both, member)
             else:
-                ids[value] = self.pure(code, leaf(*result), *args)
+                ids[value] = self.pure(code, result, *args)
+
+    def _typed(self, step: Step) -> TypedStep:
+        types, operands, pair = self.types, [], 0
+        for arg, kind in step.operands:
+            type_id = types.leaf(*kind)
+            constant = 0 if arg.constant is None else types.constant(type_id, arg.constant)
+            operands.append((arg, type_id, constant))
+        if step.member is not None:
+            first = operands[0][1]
+            second = types.leaf(I32, True) if step.code == GLSL + Glsl.FrexpStruct else first
+            pair = types.intern(Op.TypeStruct, first, second)
+        return types.leaf(*step.result), pair, operands
 
     def _composed(self, value: Value, args: list[int]) -> int:
         assert value.op

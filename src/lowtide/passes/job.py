@@ -9,6 +9,7 @@ from lowtide.errors import LimitError, UnsupportedError
 from lowtide.ir.module import Inst, Module
 from lowtide.ir.types import Types
 from lowtide.limits import MAX_COPIED_SCALARS
+from lowtide.ops.expr import Value
 from lowtide.opt.constants import Constants
 from lowtide.passes.carriers import Carriers
 from lowtide.passes.modes import FloatModes
@@ -17,6 +18,10 @@ from lowtide.spirv.opmap import Codes
 from lowtide.target.options import Options, effective_profile
 
 _SMALL_COPY = 16  # A 4x4 matrix. Such copies grow a module only in proportion to its size.
+
+# A template's step in one module: the type of its result and of any pair of results, and for each
+# operand the value, its type, and its id if it is a constant.
+TypedStep = tuple[int, int, list[tuple[Value, int, int]]]
 
 
 class Job:
@@ -36,6 +41,7 @@ class Job:
         self.stale_decorations: set[Inst] = set()
         self.declarations: dict[int, Inst | None] = {}  # Of rewritten variables. None if merged.
         self.merged: dict[int, int] = {}  # For each merged variable, the one that took its place.
+        self.typed_steps: dict[Value, TypedStep] = {}
         self.retyped = False  # Some global has a new type, or depends on a later one.
         self._copied = 0
 

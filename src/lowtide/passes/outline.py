@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from lowtide.ir.grammar import Op
 from lowtide.ir.module import Block, Function, Inst
-from lowtide.ops.expr import BOOL, I32, Float, Value
+from lowtide.ops.expr import I32, Float, Value
 from lowtide.ops.loop import LOOP, Loop, LoopPart
 from lowtide.passes.emit import Emitter, Step, steps_of
 from lowtide.passes.job import Job
@@ -79,7 +79,7 @@ class _Writer:
         emitter.effect(Op.ReturnValue, 0, results)
 
     def _id(self, value: Value) -> int:
-        return self.emitter.operand(value, (value.type, False), self.ids)
+        return self.emitter.operand(value, self.ids)
 
     def _begin(self, label: int) -> None:
         self.emitter.out, self.emitter.label = [], label
@@ -113,7 +113,7 @@ class _Writer:
         following = [self._id(value) for value in loop.following]
         for phi, value in zip(phis, following, strict=True):
             phi.operands += [value, back]
-        again = emitter.operand(loop.again, (BOOL, False), ids)
+        again = self._id(loop.again)
         emitter.effect(Op.BranchConditional, 0, [again, back, merge])
         self._begin(back)
         emitter.effect(Op.Branch, 0, [header])

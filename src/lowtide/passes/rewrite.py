@@ -37,6 +37,8 @@ def rewrite_functions(job: Job) -> None:
         function = rewriter.function
         if body is not None:
             function.blocks, module.changed = body, True
+        # Without carriers to take apart and put together, at most a few copies are left unread.
+        if body is not None and marked:
             job.gone.update(delete_unused(function, rewriter.builder.removable))
         if function.header[0].operands[1] in affected:
             function.header = [_retyped_header(job, inst) for inst in function.header]

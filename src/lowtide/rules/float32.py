@@ -89,7 +89,7 @@ def divide_one(x: Float, /) -> Float:
 @rule(
     fexp,
     32,
-    error="2 E + 2.3 |x| ULP for an exp2 good to E ULP, which can pass Vulkan's 3 + 2 |x|",
+    error="2 E + 2.3 |x| ULP for an exp2 good to E ULP, which can exceed Vulkan's 3 + 2 |x|",
 )
 def exponential_to_base_2(x: Float, /) -> Float:
     """exp2(x * log2(e))."""
@@ -98,7 +98,7 @@ def exponential_to_base_2(x: Float, /) -> Float:
 
 # Multiplying by ln 2 makes an ULP count at most 2 ln 2 times. The constant is 0.03u high, and the
 # rounding counts twice past a power of two.
-@rule(flog, 32, error="1.4 E + 2.1 ULP for a log2 good to E ULP, which can pass Vulkan's 3")
+@rule(flog, 32, error="1.4 E + 2.1 ULP for a log2 good to E ULP, which can exceed Vulkan's 3")
 def logarithm_to_base_2(x: Float, /) -> Float:
     """log2(x) * ln(2)."""
     return flog2(x) * math.log(2)

@@ -5,13 +5,14 @@ The reader checks structure: word counts, ids, sections and blocks. It does not 
 
 from __future__ import annotations
 
+import functools
 import sys
 from array import array
 from collections.abc import Iterator
 
 from lowtide.errors import LimitError, MalformedError, UnsupportedError
 from lowtide.ir.grammar import LAYOUTS, Capability, Op
-from lowtide.ir.module import VERSION_1_6, Block, Function, Inst, Module, ids_in
+from lowtide.ir.module import VERSION_1_6, Block, Function, Inst, Module, leading_id_count
 from lowtide.ir.types import TYPE_OPCODES
 from lowtide.limits import MAX_ID_BOUND, MAX_MODULE_BYTES
 
@@ -54,11 +55,11 @@ def read_module(data: bytes) -> Module:
         cause = f"the id bound is {bound}, and SPIR-V allows from 1 to {MAX_ID_BOUND}"
         raise LimitError("header", cause)
     module = Module(version, generator, bound)
-    instructions = _decode(words, module)
+    instructions, used = _decode(words, module)
     stream = iter(instructions)
     if first_function := _read_sections(module, stream):
         _read_functions(module, first_function, stream)
-    _check_references(module, instructions)
+    _check_references(module, instructions, used)
     return module
 
 
@@ -79,48 +80,63 @@ def _words(data: bytes) -> list[int]:
     return words.tolist()
 
 
-def _head(word: int, known: dict[int, tuple[int, int, int, bool]]) -> tuple[int, int, int, bool]:
-    """From a first word: the opcode, the length, the words before the operands, and if it fits."""
+@functools.lru_cache(maxsize=4096)
+def _head(word: int) -> tuple[int, int, int, bool, int | None]:
+    """What a first word says: the opcode, the length, the words before the operands, whether that
+    length is possible, and how many operands are ids."""
     opcode, count = word & 0xFFFF, word >> 16
     if opcode not in LAYOUTS:
-        return opcode, count, 0, count > 0
+        return opcode, count, 0, count > 0, None
     has_type, has_result, fewest, _, _ = LAYOUTS[opcode]
     prefix = 1 + has_type + has_result
     # The module keeps no operands for these two.
     fits = count == prefix if opcode in (Op.Label, Op.FunctionEnd) else count >= prefix + fewest
-    return known.setdefault(word, (opcode, count, prefix, fits))
+    return opcode, count, prefix, fits, leading_id_count(opcode, count - prefix)
 
 
-def _decode(words: list[int], module: Module) -> list[Inst]:
+def _decode(words: list[int], module: Module) -> tuple[list[Inst], list[int]]:
+    """The instructions, and the ids among their operands."""
     instructions: list[Inst] = []
+    used: list[int] = []
     defs, bound, at, total = module.defs, module.bound, HEADER_WORDS, len(words)
-    heads: dict[int, tuple[int, int, int, bool]] = {}
+    new = object.__new__  # This is the hottest loop, and a call of `__init__` is a third of it.
     while at < total:
-        opcode, count, prefix, is_whole = heads.get(words[at]) or _head(words[at], heads)
+        opcode, count, prefix, is_whole, ids = _head(words[at])
         end = at + count
         if not is_whole or end > total:
             cause = "the module is truncated" if end > total else "its length is wrong"
             place = f"byte {4 * at}, {Inst(opcode, 0, 0, [])}"
             raise MalformedError(place, f"{cause}: its word count is {count}")
-        if prefix == 3:
-            inst = Inst(opcode, words[at + 1], words[at + 2], words[at + 3 : end])
-            if inst.type not in defs:
-                raise MalformedError(f"byte {4 * at}, {inst}", "its type is not declared")
-        elif prefix == 2:
-            inst = Inst(opcode, 0, words[at + 1], words[at + 2 : end])
-        elif prefix == 1:
-            inst = Inst(opcode, 0, 0, words[at + 1 : end])
+        if prefix:
+            inst = new(Inst)
+            inst.opcode = opcode
+            inst.operands = operands = words[at + prefix : end]
+            if prefix == 1:
+                inst.type = inst.result = 0
+            else:
+                inst.type = type = words[at + 1] if prefix == 3 else 0
+                inst.result = result = words[at + prefix - 1]
+                if not 0 < result < bound or result in defs or (prefix == 3 and type not in defs):
+                    _check_definition(inst, at, module)
+                defs[result] = inst
+            used += (
+                inst.ids() if ids is None else operands if ids == count - prefix else operands[:ids]
+            )
         else:
             inst = _unknown(opcode, words[at + 1 : end], module)
-        if prefix > 1:
-            result = inst.result
-            if not 0 < result < bound or (result in defs and defs[result].opcode in LAYOUTS):
-                cause = "is defined twice" if result in defs else f"is outside the bound {bound}"
-                raise MalformedError(f"byte {4 * at}, {inst}", f"its id {cause}")
-            defs[result] = inst
         instructions.append(inst)
         at = end
-    return instructions
+    return instructions, used
+
+
+def _check_definition(inst: Inst, at: int, module: Module) -> None:
+    place, earlier = f"byte {4 * at}, {inst}", module.defs.get(inst.result)
+    if LAYOUTS[inst.opcode][0] and inst.type not in module.defs:
+        raise MalformedError(place, "its type is not declared")
+    if not 0 < inst.result < module.bound:
+        raise MalformedError(place, f"its id is outside the bound {module.bound}")
+    if earlier and earlier.opcode in LAYOUTS:
+        raise MalformedError(place, "its id is defined twice")
 
 
 def _unknown(opcode: int, words: list[int], module: Module) -> Inst:
@@ -209,12 +225,12 @@ def _check_blocks(module: Module, function: Function) -> None:
             raise MalformedError(place, "the block does not end in a branch or a return")
 
 
-def _check_references(module: Module, instructions: list[Inst]) -> None:
+def _check_references(module: Module, instructions: list[Inst], used: list[int]) -> None:
     if not module.memory_model:
         raise MalformedError("header", "the module is truncated: it has no OpMemoryModel")
     if not module.entry_points and Capability.Linkage not in module.declared_capabilities():
         raise MalformedError("header", "the module is truncated: it has no entry point")
-    if not (undefined := ids_in(instructions).difference(module.defs)):
+    if not (undefined := set(used).difference(module.defs)):
         return
     # An unknown instruction may define an id, or have a literal that looks like one.
     opaque = {id for id, name in module.instruction_sets().items() if "DebugInfo" in name}

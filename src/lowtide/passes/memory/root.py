@@ -62,8 +62,7 @@ class Root:
             return self.variable
         type_id = b.types.pointer(self.storage, pointee)
         # Not shared: some consumers take a pointer only in the block that made it.
-        result = b.effect(Op.AccessChain, type_id, [self.variable, *map(b.id_of, path)])
-        b.removable.add(result)
+        result = b.optional(Op.AccessChain, type_id, [self.variable, *map(b.id_of, path)])
         if pointer.non_uniform:
             b.module.decorate(result, Decoration.NonUniform)
         return result

@@ -31,5 +31,3 @@ def by_power_of_two(proof: Proof) -> None:
     signs = (1, -1) if proof.rule.op.name == "idiv" else (1,)
     cases = [{factor: factor.type.constant(s << n)} for n in range(factor.width) for s in signs]
     proof.cases("the rule", statement.goal, [statement.given], cases)
-
-
