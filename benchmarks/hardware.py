@@ -52,4 +52,4 @@ def nanoseconds(spirv, types, result, device):
     data.append(bytes(ELEMENTS * dtype_of(_stored(result)).itemsize))
     buffers = [vulkan.Buffer(contents, n) for n, contents in enumerate(data)]
     job = vulkan.Job(spirv, buffers, (ELEMENTS // WORKGROUP, 1, 1))
-    return vulkan.time_dispatch(job, device) * 1e9 / ELEMENTS
+    return vulkan.time_dispatch(job, device, repeats=12) * 1e9 / ELEMENTS

@@ -1,5 +1,6 @@
 """Whole shaders that nobody tuned for, through Mesa's AMD compiler and lavapipe."""
 
+import contextlib
 import time
 
 import numpy as np
@@ -12,6 +13,7 @@ from devtools.devices import run_lavapipe
 from devtools.programs import ToolError
 from devtools.shaders import compile_glsl
 from devtools.survey import DIVISIONS
+from lowtide.errors import UnsupportedError
 
 # The driver's harness binds storage buffers only, so both sides get these.
 _GGML_BUFFERS = 16
@@ -38,8 +40,11 @@ def _compared(title, pairs, buffer_count):
 
 
 def through_amd():
-    ggml = [path.read_bytes() for path in corpora.ggml()[::10]]
-    ggml = [lowtide.lower(m, **_FOR_THE_HARNESS) for m in ggml if b"cooperative" not in m]
+    ggml = []
+    for module in (path.read_bytes() for path in corpora.ggml()[::10]):
+        # Some default specializations make an empty array.
+        with contextlib.suppress(UnsupportedError):
+            ggml += [] if b"cooperative" in module else [lowtide.lower(module, **_FOR_THE_HARNESS)]
     rows = [
         _compared(title, [(m, lowtide.lower(m, **options)) for m in ggml], _GGML_BUFFERS)
         for title, options in (

@@ -63,7 +63,7 @@ def _to_half(mode, width, mesa, ceiling):
 def _median(count, mesa):
     constants = ((0, 3), (2, 9))[:count]
     return Row(
-        f"umid3@32, {count} constant", "AMD.UMid3AMD", "u32,u32,u32>u32", mesa, None, constants
+        f"umid3@32, {count} of 3 constant", "AMD.UMid3AMD", "u32,u32,u32>u32", mesa, None, constants
     )
 
 

@@ -8,6 +8,7 @@ parameters.
 """
 
 # fmt: off
+# ruff: noqa: E501
 
 
 class Op:
