@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from benchmarks.markdown import table
 from devtools.shaders import compile_glsl
 from lowtide.ir3.compiler import compile_ir3
 from lowtide.target.options import make_options
@@ -34,16 +35,11 @@ def statistics(row):
     return compile_ir3(compile_glsl(source), make_options("adreno-a6xx")).statistics
 
 
-def report() -> str:
-    """A Markdown table."""
-    head = "a6xx", "ALU", "Mesa's ALU", "moves", "nops", "memory and end", "total", "registers"
-    table = [head, ["---", *["---:"] * (len(head) - 1)]]
+def report():
+    header = "a6xx", "ALU", "Mesa's ALU", "moves", "nops", "memory and end", "total", "registers"
+    rows = []
     for row in ROWS:
         s = statistics(row)
         counts = s.arithmetic, row.mesa, s.moves, s.nops, s.memory + s.flow, s.instructions
-        table.append([f"`{row.name}`", *counts, s.registers])
-    return "\n".join(f"| {' | '.join(map(str, cells))} |" for cells in table)
-
-
-if __name__ == "__main__":
-    print(report())
+        rows.append([f"`{row.name}`", *counts, s.registers])
+    return table(header, rows)

@@ -51,7 +51,7 @@ def run_on_cluster(tasks: Sequence[Task], work: Work, address: str, jobs: int) -
     loaders = ThreadPoolExecutor(jobs)
     try:
         with client.as_current():
-            yield from _Session(dask, client, work, place).run(tasks, loaders)
+            yield from _Run(dask, client, work, place).run(tasks, loaders)
     except (OSError, CancelledError, dask.client.ClosedClientError):
         raise HostError(place, "it stopped answering") from None
     finally:
@@ -86,7 +86,7 @@ def _wrong_version(place: str, whose: str, found: str) -> HostError:
     return HostError(place, f"{cause}; install the same version on every worker")
 
 
-class _Session:
+class _Run:
     def __init__(self, dask: Any, client: Any, work: Work, place: str) -> None:
         self.dask = dask
         self.client = client

@@ -74,5 +74,6 @@ def _from_source(path: str, data: bytes, settings: SourceSettings) -> Loaded:
     if b"\0" in data:
         raise MalformedError("", "a source must be UTF-8 text, and this is binary or UTF-16")
     if kind_of(path) == "spvasm":
-        return Loaded(compilers.assemble(data.removeprefix(codecs.BOM_UTF8), settings), [path])
+        lines = data.removeprefix(codecs.BOM_UTF8).splitlines()  # spirv-as knows only line feeds.
+        return Loaded(compilers.assemble(b"\n".join(lines), settings), [path])
     return compilers.compile_glsl(path, settings)
