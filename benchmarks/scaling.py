@@ -1,5 +1,6 @@
 """Time and memory as a module grows tenfold, in the shapes that hurt compilers."""
 
+import statistics
 import time
 import tracemalloc
 
@@ -108,10 +109,11 @@ SHAPES = {
 }
 
 
-def _seconds(module):
+def _seconds(module, repeats):
     start = time.process_time()
-    lowtide.lower(module, "core32")
-    return time.process_time() - start
+    for _ in range(repeats):
+        lowtide.lower(module, "core32")
+    return (time.process_time() - start) / repeats
 
 
 def _peak_bytes(module):
@@ -126,7 +128,9 @@ def report():
     rows = []
     for shape, size in SHAPES.items():
         modules = shape(size), shape(10 * size)
-        small, large = (min(_seconds(module) for _ in range(5)) for module in modules)
+        # Taking turns, for equally long, cancels the drift in a machine's speed.
+        turns = [(_seconds(modules[0], 10), _seconds(modules[1], 1)) for _ in range(5)]
+        small, large = map(statistics.median, zip(*turns, strict=True))
         memory = _peak_bytes(modules[1]) / _peak_bytes(modules[0])
         title = f"{shape.__name__.replace('_', ' ')}, {size} to {10 * size}"
         rows.append([title, f"{large:.2f} s", f"{large / small:.1f}", f"{memory:.1f}"])

@@ -1,5 +1,6 @@
 """How fast lowtide itself runs, beside `spirv-opt -O` and a bare Python in the same run."""
 
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -73,22 +74,23 @@ def presets():
 
 
 def commands():
-    def quickest(*command):
-        return min(_seconds(*command) for _ in range(15))
-
     with tempfile.TemporaryDirectory() as scratch:
         small, output = Path(scratch, "small.spv"), Path(scratch, "out.spv")
         small.write_bytes(compile_glsl((ROOT / "examples" / "divide.comp").read_text()))
-        bare = quickest(sys.executable, "-c", "pass")
-        rows = [["`python -c pass`", f"{bare * 1000:.0f} ms", "1.0"]]
-        for shown, words in (
-            ("lower", [small, "-o", output, "--target", "core32"]),
-            ("stats", [small, output]),
-            ("eval", ["udiv", "100", "7"]),
-            ("explain", ["fdiv@64"]),
-            ("targets", []),
-            ("ir3", [small, "-o", output, "--target", "adreno-a6xx"]),
-        ):
-            ours = quickest(LOWTIDE, shown, *words)
-            rows.append([f"`lowtide {shown}`", f"{ours * 1000:.0f} ms", f"{ours / bare:.1f}"])
+        arguments = {
+            "lower": [small, "-o", output, "--target", "core32"],
+            "stats": [small, output],
+            "eval": ["udiv", "100", "7"],
+            "explain": ["fdiv@64"],
+            "targets": [],
+            "ir3": [small, "-o", output.with_suffix(".asm"), "--target", "adreno-a6xx"],
+        }
+        runs = {"python -c pass": [sys.executable, "-c", "pass"]}
+        runs |= {f"lowtide {name}": [LOWTIDE, name, *words] for name, words in arguments.items()}
+        rounds = [[_seconds(*command) for command in runs.values()] for _ in range(31)]
+    times = [statistics.median(column) for column in zip(*rounds, strict=True)]
+    rows = [
+        [f"`{shown}`", f"{taken * 1000:.0f} ms", f"{taken / times[0]:.1f}"]
+        for shown, taken in zip(runs, times, strict=True)
+    ]
     return table(["one small input", "time", "times a bare Python"], rows)

@@ -75,9 +75,8 @@ def test_sources_saved_on_windows_give_the_same_module(put, source, module):
 
 def test_a_carriage_return_ends_a_comment_in_assembly(put, module):
     text = disassemble(module)
-    assert lowered(put("a.spvasm", text.replace("\n", "\r").encode())) == lowered(
-        put("b.spvasm", text)
-    )
+    plain = lowered(put("a.spvasm", text))
+    assert lowered(put("a.spvasm", text.replace("\n", "\r").encode())) == plain
 
 
 @pytest.mark.parametrize(

@@ -42,9 +42,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--timeout",
         type=_positive,
-        default=60,
+        default=240,
         metavar="S",
-        help="CPU seconds for each solver query (default: 60)",
+        help="CPU seconds for each solver query (default: %(default)s)",
     )
     add("--record", action="store_true", help="store the labels, which `explain` shows")
 

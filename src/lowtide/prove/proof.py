@@ -19,7 +19,7 @@ from lowtide.prove.statement import Statement, Trace
 from lowtide.prove.terms import Model, conjunction, implies, substitute, unknowns, value_at
 from lowtide.rules.registry import Rule
 
-SECONDS = 60.0  # Of CPU time, for one query.
+SECONDS = 240.0  # Of CPU time, for one query. The slowest rule takes 45 in all.
 MAX_SWEEP_BITS = 36
 BATCH = 1 << 18
 Draw = Callable[[np.random.Generator, int], Sequence[Array]]
