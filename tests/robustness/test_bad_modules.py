@@ -6,7 +6,7 @@ from array import array
 import pytest
 
 import lowtide
-from devtools.shaders import assemble, compile_glsl
+from devtools.shaders import assemble, compile_glsl, disassemble
 from lowtide.errors import MalformedError
 from lowtide.ir.grammar import Op
 from tests.support.command import refusal
@@ -67,6 +67,24 @@ def test_a_corrupt_word_is_named(module, tmp_path, opcode, offset, word, cause):
     message = refusal("lower", bad, "-o", earlier, "--target", "core32")
     assert message.startswith(f"{bad}: ") and cause in message
     assert earlier.read_bytes() == b"earlier"
+
+
+@pytest.mark.parametrize(
+    "cycle", ["%a = OpTypeRuntimeArray %a", "%a = OpTypeStruct %b", "%a = OpTypePointer Private %a"]
+)
+def test_a_type_that_contains_itself_is_refused(module, cycle):
+    declarations = f"{cycle}\n%b = OpTypeRuntimeArray %a\n%void = OpTypeVoid"
+    damaged = assemble(disassemble(module).replace("%void = OpTypeVoid", declarations))
+    with pytest.raises(MalformedError, match="before its declaration"):
+        lowtide.lower(damaged, "core32")
+
+
+def test_a_name_ends_at_its_first_zero_byte():
+    module = compile_glsl(SOURCE, "comp", "vulkan1.2")
+    padded_oddly = module.replace(b"main\0\0\0\0", b"main\0\0\0x", 1)
+    assert lowered(padded_oddly, "android").replace(b"\0\0\0x", bytes(4)) == lowered(
+        module, "android"
+    )
 
 
 def test_a_big_endian_module_gives_the_same_output(module):

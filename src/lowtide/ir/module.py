@@ -107,9 +107,9 @@ def memory_access_length(operands: Sequence[int]) -> int:
 
 
 def string_length(words: Sequence[int], start: int) -> int:
-    """The words in the string at `start`. Its last word ends in a zero byte."""
+    """The words in the string at `start`. Its last word is the first with a zero byte."""
     end = start
-    while end < len(words) and words[end] >> 24:
+    while end < len(words) and 0 not in words[end].to_bytes(4, "little"):
         end += 1
     return end + 1 - start
 

@@ -64,9 +64,13 @@ class Types:
         self.shapes: dict[int, Shape] = {}
         self._interned: dict[tuple[int, ...], int] = {}
         self._scalars: dict[tuple[Type[Any], bool, int], int] = {}
+        announced: set[int] = set()
         for inst in module.globals:
-            if inst.opcode in TYPE_OPCODES:
+            if inst.opcode == Op.TypeForwardPointer:
+                announced.add(inst.operands[0])
+            elif inst.opcode in TYPE_OPCODES:
                 self._add_shape(inst)
+                self._check_order(inst, announced)
                 self._check_limits(inst)
                 # Aggregates carry layouts, so only those that lowtide makes are interchangeable.
                 if inst.opcode not in (*ARRAYS, Op.TypeStruct) and not (
@@ -75,6 +79,15 @@ class Types:
                     self._interned.setdefault((inst.opcode, 0, *inst.operands), inst.result)
             elif inst.opcode in (Op.Constant, Op.ConstantTrue, Op.ConstantFalse):
                 self._interned.setdefault((inst.opcode, inst.type, *inst.operands), inst.result)
+
+    def _check_order(self, inst: Inst, announced: set[int]) -> None:
+        """Walks through types end only because nothing but an announced pointer closes a cycle."""
+        for child in self.shapes[inst.result].children:
+            opcode = self.module.defs[child].opcode if child in self.module.defs else Op.Nop
+            is_late = opcode in TYPE_OPCODES and (child == inst.result or child not in self.shapes)
+            if is_late and not (opcode == Op.TypePointer and child in announced):
+                cause = f"it uses the type %{child} before its declaration"
+                raise MalformedError(self.module.place(inst), cause)
 
     def __getitem__(self, type_id: int) -> Shape:
         # A type that the grammar does not know has no parts that lowtide can see.
