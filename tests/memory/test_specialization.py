@@ -8,7 +8,7 @@ from devtools.layouts.compare import options_for
 from lowtide.driver import lower_bytes
 from lowtide.errors import UnsupportedError, UsageError
 from tests.support.memory import WAYS, rewritten, run
-from tests.support.modules import compute, count_of, words_of
+from tests.support.modules import compute, count_of, lowered, words_of
 
 WIDE = """
     layout(constant_id = 3) const int64_t big = -5000000000l;
@@ -124,3 +124,13 @@ def test_push_constants_cannot_take_a_used_binding():
 def test_webgpu_says_that_push_constants_need_their_option():
     (note,) = lower_bytes(compute(PUSHED), options_for("webgpu")).notes
     assert "--push-constants" in note
+
+
+def test_a_frozen_length_must_hold_the_elements_that_are_taken():
+    module = compute("""layout(constant_id = 0) const uint N = 4;
+        layout(binding = 0) buffer B { uint u; };
+        uint[N] made() { uint all[N]; all[u] = 1; return all; }
+        void main() { u = made()[3]; }""")
+    assert lowered(module, "core32", spec={0: 4})
+    with pytest.raises(UnsupportedError, match=r"OpCompositeExtract.*element 3.*only 3"):
+        lowered(module, "core32", spec={0: 3})

@@ -44,6 +44,7 @@ def freeze(job: Job) -> None:
     )
     job.notes += [f"--spec {n}: the module has no specialization constant {n}" for n in unused]
     _check_lengths(job)
+    _check_indices(job)
 
 
 def _check_lengths(job: Job) -> None:
@@ -59,6 +60,20 @@ def _check_lengths(job: Job) -> None:
         length = signed(length, count.scalar.width) if count.signed and count.scalar else length
         if length < 1 or not (is_type or length == len(inst.operands)):
             raise job.refusal(inst, f"--spec gives this array the impossible length {length}")
+
+
+def _check_indices(job: Job) -> None:
+    """A literal index into such an array may now be past its end."""
+    for inst in job.module.defs.values():
+        if inst.opcode in (Op.CompositeExtract, Op.CompositeInsert):
+            whole, *path = inst.operands[inst.opcode == Op.CompositeInsert :]
+            shape = job.types.of(whole)
+            for index in path:
+                length = job.types.length(shape) if shape.opcode == Op.TypeArray else None
+                if length is not None and index >= length:
+                    cause = f"it takes element {index}, and --spec gives the array only {length}"
+                    raise job.refusal(inst, cause)
+                shape = job.types.part(shape, index) if shape.children else shape
 
 
 def _frozen_bits(job: Job, inst: Inst, spec_id: int, text: str | None) -> int:
