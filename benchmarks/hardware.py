@@ -5,21 +5,17 @@ import functools
 import numpy as np
 
 from devtools.amd import amd_cost
-from devtools.kernels import WORKGROUP, dtype_of, kernel, width_of
+from devtools.kernels import WORKGROUP, dtype_of, kernel, width_of, word_or_wider
 from devtools.programs import ToolError
 from lowtide.run import vulkan
 
 ELEMENTS = 1 << 18
 
 
-def _stored(type):
-    return "u32" if type == "bool" or width_of(type) < 32 else type
-
-
 @functools.cache
 def _moves_only(result):
     """A kernel that copies one value of the result's size."""
-    stored = _stored(result)
+    stored = word_or_wider(result)
     return kernel(["OpCopyObject"], [stored], stored)
 
 
@@ -42,14 +38,14 @@ def _operand(type, position):
     else:
         shifts = random.integers(0, width, ELEMENTS, np.uint64)
         bits = random.integers(0, 1 << width, ELEMENTS, np.uint64) >> shifts | np.uint64(1)
-    return bits.astype(f"u{width_of(_stored(type)) // 8}").tobytes()
+    return bits.astype(f"u{width_of(word_or_wider(type)) // 8}").tobytes()
 
 
 @functools.cache
 def nanoseconds(spirv, types, result, device):
     """The time for each element, loads and store included."""
     data = [_operand(type, n) for n, type in enumerate(types)]
-    data.append(bytes(ELEMENTS * dtype_of(_stored(result)).itemsize))
+    data.append(bytes(ELEMENTS * dtype_of(word_or_wider(result)).itemsize))
     buffers = [vulkan.Buffer(contents, n) for n, contents in enumerate(data)]
     job = vulkan.Job(spirv, buffers, (ELEMENTS // WORKGROUP, 1, 1))
     return vulkan.time_dispatch(job, device, repeats=12) * 1e9 / ELEMENTS

@@ -25,6 +25,7 @@ def amd_cost(spirv, buffer_count, baseline=None) -> AmdCost:
     return AmdCost(ours["Instructions"] - base.instructions, ours["Latency"] - base.latency)
 
 
+@functools.cache
 def amd_statistics(spirv, buffer_count) -> dict[str, int]:
     """All the driver's figures, by its own names. The module's storage buffers are in set 0."""
     return _worker().ask({"spirv": spirv.hex(), "buffer_count": buffer_count})

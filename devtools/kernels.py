@@ -24,6 +24,11 @@ def width_of(type):
     return 32 if type == "bool" else int(type[1:])
 
 
+def word_or_wider(type):
+    """What a buffer holds for a type when each number has at least a word to itself."""
+    return "u32" if type == "bool" or width_of(type) < 32 else type
+
+
 def dtype_of(type):
     """How a type lies in a buffer. A Boolean is a word."""
     return np.dtype("u4" if type == "bool" else f"{type[0]}{width_of(type) // 8}")
@@ -96,7 +101,7 @@ class _Kernel:
         )
 
     def stored(self, name):
-        return "u32" if name == "bool" or (self.in_words and width_of(name) < 32) else name
+        return word_or_wider(name) if self.in_words or name == "bool" else name
 
     def apply(self, instruction, operands, types, result):
         name, _, member = instruction.partition(":")

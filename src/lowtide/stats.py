@@ -66,10 +66,7 @@ class _Counter:
 
     def totals(self) -> tuple[int, int, int]:
         bodies = {function.id: self._body(function) for function in self.module.functions}
-        calls = {
-            id: [inst.operands[0] for inst in body if inst.opcode == Op.FunctionCall]
-            for id, body in bodies.items()
-        }
+        calls = {function.id: function.callees() for function in self.module.functions}
         alu, seconds = dict[int, int](), dict[int, int]()
         for id in graphlib.TopologicalSorter(calls).static_order():
             alu[id] = sum(map(self._weight, bodies[id])) + sum(alu[n] for n in calls[id])

@@ -113,10 +113,6 @@ class Interface:
         return x, y, z
 
     def _refuse_what_cannot_run(self) -> None:
-        for shape in self.types.shapes.values():
-            if shape.opcode == Op.TypeArray and self.types.length(shape) == 0:
-                cause = "the specialization constants give it no elements; set them with --spec"
-                raise UnsupportedError(self.module.place(self.module.defs[shape.id]), cause)
         for variable in self.variables:
             if variable.operands[0] == StorageClass.UniformConstant:
                 cause = "check binds buffers and push constants only, not images or samplers"
@@ -200,9 +196,6 @@ def _entry_point(module: Module, name: str | None) -> Inst:
 
 
 def _reached(module: Module, entry: int) -> list[Function]:
-    calls = {
-        function.id: [i.operands[0] for i in function.instructions() if i.opcode == Op.FunctionCall]
-        for function in module.functions
-    }
+    calls = {function.id: function.callees() for function in module.functions}
     reached = set(postorder(entry, calls))
     return [function for function in module.functions if function.id in reached]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import collections
-import contextlib
 import fnmatch
 import importlib.util
 import os
@@ -12,7 +11,8 @@ import sys
 from collections.abc import Sequence
 
 from lowtide import evidence
-from lowtide.errors import HostError, UnsupportedError, UsageError
+from lowtide.cli.options import positive
+from lowtide.errors import HostError, UsageError
 from lowtide.ops.expr import walk
 from lowtide.ops.table import AnyOperation, Operation, parse_name
 from lowtide.plan.search import plan_for
@@ -21,12 +21,6 @@ from lowtide.rules.registry import Rule
 from lowtide.target.options import make_options
 
 PACKAGES = ("z3", "bitwuzla", "llvmlite", "numpy")
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
-    return int(text)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -38,10 +32,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="an operation (udiv@32), a rule (udiv@32/short_quotient) or a pattern ('*@64/*')",
     )
     add("--target", metavar="T", help="only the rules that this target's sequences can use")
-    add("-j", dest="jobs", type=_positive, metavar="N", help="use N processes (default: all cores)")
+    add("-j", dest="jobs", type=positive, metavar="N", help="use N processes (default: all cores)")
     add(
         "--timeout",
-        type=_positive,
+        type=positive,
         default=240,
         metavar="S",
         help="CPU seconds for each solver query (default: %(default)s)",
@@ -65,15 +59,10 @@ def _usable(target: str, rules: Sequence[Rule]) -> list[Rule]:
     plan = plan_for(make_options(target, accuracy="api"))
 
     def can_run(op: AnyOperation, width: int) -> bool:
-        with contextlib.suppress(UnsupportedError):
-            return bool(plan.template(op, width))
-        return False
+        return plan.try_template(op, width, plan.general_facts(op, width)) is not None
 
     def can_use(rule: Rule) -> bool:
-        native = plan.native
-        if plan.is_native(rule.op, rule.width) or any(
-            (op, 32) not in native or native[op, 32].ulp > ulp for op, ulp in rule.assumes.items()
-        ):
+        if plan.is_native(rule.op, rule.width) or plan.unmet_assumption(rule):
             return False
         steps = walk([rule.body(*rule.parameters())])
         return all(

@@ -151,6 +151,10 @@ class Function:
         for block in self.blocks:
             yield from block.instructions
 
+    def callees(self) -> list[int]:
+        """The function that each of its calls names."""
+        return [inst.operands[0] for inst in self.instructions() if inst.opcode == Op.FunctionCall]
+
 
 class Module:
     """The sections of a module, in the order of `sections`, and then its functions."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 
 from lowtide.errors import UnsupportedError
-from lowtide.ir.grammar import Decoration, ExecutionMode, Op
+from lowtide.ir.grammar import Decoration, ExecutionMode
 from lowtide.ir.module import Function, Inst, Module
 from lowtide.ops.convert import ROUNDED, f2f, i2f, u2f
 from lowtide.ops.ieee import ROUNDING_MODES
@@ -41,14 +41,7 @@ class FloatModes:
     @cached_property
     def _reaching(self) -> dict[int, set[frozenset[Setting]]]:
         """For each function, the settings of each entry point that calls it."""
-        calls = {
-            function.id: {
-                inst.operands[0]
-                for inst in function.instructions()
-                if inst.opcode == Op.FunctionCall
-            }
-            for function in self.module.functions
-        }
+        calls = {function.id: function.callees() for function in self.module.functions}
         reaching: dict[int, set[frozenset[Setting]]] = {}
         for entry in self.module.entry_points:
             settings = frozenset(self._declared.get(entry.operands[1], ()))

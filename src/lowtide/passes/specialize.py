@@ -22,11 +22,11 @@ def freeze(job: Job) -> None:
     module, options = job.module, job.options
     if not options.spec and not options.spec_defaults:
         return
-    unused = dict(options.spec)
+    given, unused = dict(options.spec), dict(options.spec)
     for inst in list(module.globals):
         if inst.opcode in _SCALARS:
             spec_id = (module.decoration(inst.result, Decoration.SpecId) or [-1])[0]
-            text = dict(options.spec).get(spec_id)
+            text = given.get(spec_id)
             unused.pop(spec_id, None)
             if text is not None or options.spec_defaults:
                 _become(job, inst, [_frozen_bits(job, inst, spec_id, text)])

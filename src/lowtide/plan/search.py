@@ -123,13 +123,15 @@ class Plan:
             self._outcomes[op, width, facts] = outcome
         return outcome
 
-    def check_assumptions(self, rule: Rule) -> None:
+    def unmet_assumption(self, rule: Rule) -> str:
+        """Why the target is not accurate enough for a rule. Empty if it is."""
         for op, bound in rule.assumes.items():
             if (op, 32) not in self.native:
-                raise _NoSequenceError(f"{op}@32 is missing")
+                return f"{op}@32 is missing"
             if (error := self.native[op, 32].ulp) > bound:
                 needed = f"its rules need {op}@32 within {bound:g} ULP"
-                raise _NoSequenceError(f"{needed}, and the profile says {error:g}")
+                return f"{needed}, and the profile says {error:g}"
+        return ""
 
 
 class _Expansion:
@@ -157,7 +159,8 @@ class _Expansion:
         self.outcome.tried.add(rule)
         if rule in self.active:
             return None
-        self.plan.check_assumptions(rule)
+        if reason := self.plan.unmet_assumption(rule):
+            raise _NoSequenceError(reason)
         self.active += (rule,)
         self.rules.append(rule)
         return self._rebuilt(walk([traced]), [traced], {})[0]

@@ -15,7 +15,7 @@ from lowtide.ops.expr import Bool, Value, walk
 from lowtide.ops.ieee import FORMATS
 from lowtide.ops.loop import LOOP, Loop, LoopPart
 from lowtide.prove.emulate import for_processor
-from lowtide.prove.terms import Model, name_of, rewrite, unknowns
+from lowtide.prove.terms import TRANSCENDENTALS, Model, name_of, rewrite, unknowns
 
 LANES = 16
 Array = NDArray[Any]
@@ -29,7 +29,6 @@ _FLOAT_INTRINSICS = {
     "fintegral_ru": "ceil",
     "fintegral_rd": "floor",
 }
-_TRANSCENDENTALS = ("fexp", "fexp2", "flog", "flog2")
 
 
 def _ints(width: int) -> str:
@@ -157,7 +156,7 @@ class _Body:
             return self.emit(f"freeze {_ints(width)} {whole}")
         if name in _FLOAT_INSTRUCTIONS:
             result = self.emit(f"{_FLOAT_INSTRUCTIONS[name]} {type} {', '.join(args)}")
-        elif name in _TRANSCENDENTALS:
+        elif name in TRANSCENDENTALS:
             double = self._converted(args[0], old, 64)
             result = self.call(f"{name[1:]}.v{LANES}f64", _floats(64), [double])
             result = self._converted(result, 64, width)

@@ -11,7 +11,7 @@ from lowtide.ops.expr import Bool, Value, walk
 from lowtide.ops.ieee import FORMATS
 from lowtide.prove.emulate import without_scaling
 from lowtide.prove.solvers import UnsupportedTermError, solve_bits
-from lowtide.prove.terms import Model, name_of, rewrite
+from lowtide.prove.terms import TRANSCENDENTALS, Model, name_of, rewrite
 
 _MODES = {"rtne": "RNE", "rtz": "RTZ", "ru": "RTP", "rd": "RTN"}
 _LOGICAL = {"and": "and", "or": "or", "xor": "xor", "eq": "=", "ite": "ite"}
@@ -23,7 +23,6 @@ _ROUNDED = {
     "fdiv": "fp.div",
     "fsqrt": "fp.sqrt",
 }
-_UNINTERPRETED = ("fexp", "fexp2", "flog", "flog2")
 
 
 def _sort(term: Value) -> str:
@@ -98,7 +97,7 @@ class _Script:
             return f"(fp.{name[1:]} {' '.join(map(self._float, term.args))})"
         if name in ("to_unsigned", "to_signed"):
             return f"((_ fp.to_{name[3]}bv {width}) RTZ {self._float(term.args[0])})"
-        if name in _UNINTERPRETED:
+        if name in TRANSCENDENTALS:
             declaration = f"(declare-fun {name}{width} ({_sort(term)}) {_sort(term)})"
             if declaration not in self.lines:
                 self.lines.append(declaration)

@@ -9,6 +9,7 @@ from lowtide.ops import prim
 from lowtide.ops.expr import TRUE, Bool, Operator, Type, Value, walk
 
 Model = dict[Value, int]  # The bits of each unknown.
+TRANSCENDENTALS = ("fexp", "fexp2", "flog", "flog2")
 
 
 def name_of(term: Value) -> str:

@@ -12,17 +12,14 @@ from typing import Any
 from lowtide.ops import prim
 from lowtide.ops.expr import FALSE, I32, Bool, Float, Value, Word
 from lowtide.ops.floating import fmul
-from lowtide.ops.ieee import HALF, SINGLE
+from lowtide.ops.ieee import SINGLE
 from lowtide.prove.expand import Expansion
+from lowtide.prove.lemmas.softfloat.definition import is_ordinary
 from lowtide.prove.proof import Proof, strategy
 from lowtide.prove.solvers import NotProvedError
 from lowtide.prove.statement import Statement, is_acceptable
 from lowtide.prove.terms import conjunction
 from lowtide.rules.half_arithmetic import FINE_STEP
-
-
-def _is_ordinary(x: Float) -> Bool:
-    return prim.ult(prim.sub(prim.magnitude(x), 1), HALF.infinity - 1)
 
 
 def _widened(x: Float) -> Float:
@@ -61,7 +58,7 @@ def _settle_the_specials(proof: Proof) -> Bool:
     for operand in (x, y):
         _Case(proof, prim.not_(prim.is_finite(operand))).conclude("infinities and NaNs")
         _Case(proof, prim.eq(prim.magnitude(operand), 0)).conclude("zeros")
-    return prim.all_(_is_ordinary(x), _is_ordinary(y))
+    return prim.all_(is_ordinary(x), is_ordinary(y))
 
 
 @strategy("fmul@16/multiply_magnitudes_as_singles")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lowtide.ops import prim
 from lowtide.ops.expr import Bool, Float, Int, Word
-from lowtide.ops.ieee import DOUBLE
+from lowtide.ops.ieee import DOUBLE, FORMATS
 from lowtide.prove.emulate import round_digits
 from lowtide.prove.lemmas.softfloat.argument import Argument
 from lowtide.prove.proof import Proof
@@ -18,7 +18,7 @@ LEAST_EXPONENT = 1 - DOUBLE.bias - DOUBLE.fraction_bits  # That of a subnormal's
 
 def is_ordinary(x: Float) -> Bool:
     """x is finite and not a zero."""
-    return prim.ult(prim.sub(prim.magnitude(x), 1), DOUBLE.infinity - 1)
+    return prim.ult(prim.sub(prim.magnitude(x), 1), FORMATS[x.width].infinity - 1)
 
 
 class Number:
